@@ -10,7 +10,7 @@ func TestAnIdleAgentStaysUnder30MB(t *testing.T) {
 	agent := l.Agent(l.Node())
 	agent.WaitLog("Standing by")
 	l.Sleep(2 * time.Second)
-	resident := float64(agent.ResidentBytes()) / 1e6
+	resident := float64(agent.Usage().Resident) / 1e6
 	if t.Logf("%.1f MB resident", resident); resident >= 30 {
 		t.Error("want under 30 MB")
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 // runCNI adds a DaemonSet of the last phase.
-func runCNI(l *lab.Lab, options ...lab.Option) {
-	l.DaemonSet("cni", append(options, lab.TolerateEverything(), lab.NodeCritical(), lab.HostNetwork())...)
+func runCNI(l *lab.Lab, options ...lab.Option) *lab.Workload {
+	return l.DaemonSet("cni", append(options, lab.TolerateEverything(), lab.NodeCritical(), lab.HostNetwork())...)
 }
 
 // runLogShipper adds a DaemonSet of the phase before the CNI's.

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -54,26 +53,5 @@ func run(ctx context.Context, s screen, play story) (err error) {
 	s.heading("Starting Kubernetes on loopback")
 	s.say("The API server, etcd, the controllers and the scheduler are real.")
 	s.say("The kubelets and AWS are stand-ins.")
-	var outcome outcome
-	l, err := pool.Open(ctx, &outcome, lab.Echo(s.log), lab.StateChanges())
-	if err != nil {
-		return err
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		play(l, s)
-	}()
-	<-done
-	return errors.Join(outcome.err, l.Close())
-}
-
-// outcome lets the lab end a story as it would end a test.
-type outcome struct{ err error }
-
-func (*outcome) Helper() {}
-
-func (o *outcome) Fatal(args ...any) {
-	o.err = errors.New(fmt.Sprint(args...))
-	runtime.Goexit()
+	return pool.Run(ctx, func(l *lab.Lab) { play(l, s) }, lab.Echo(s.log), lab.StateChanges())
 }

@@ -14,6 +14,8 @@ type Call struct {
 	// Service is the prefix of its IAM actions, such as "sqs" or "autoscaling".
 	Service string
 	Action  string
+	// Caller is the access key that signed it.
+	Caller string
 	// Instance is the first instance that the request names, by id or by token.
 	Instance string
 	// ErrorCode is empty if the call succeeded or has not been answered yet.
@@ -35,6 +37,8 @@ type Fault struct {
 	// After applies the call first and spoils only its reply.
 	After bool
 	Delay time.Duration
+	// Meanwhile runs when the Delay begins.
+	Meanwhile func()
 
 	// preset gives the defaults, which depend on the call's service.
 	preset func(Call) apiError

@@ -28,6 +28,7 @@ type request struct {
 	id      string
 	service string
 	action  string
+	caller  string
 	// SQS, EventBridge and KMS send their parameters as JSON, and the others as a form.
 	// For Lambda and EKS, that is the query with the variables of the path.
 	json []byte
@@ -73,6 +74,8 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 // decode tells the services apart by their protocols, as they share one address.
 func decode(r *http.Request, body []byte) request {
 	req := request{id: newUUID()}
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	req.caller, _, _ = strings.Cut(credential, "/")
 	if target, action, ok := strings.Cut(r.Header.Get("X-Amz-Target"), "."); ok {
 		req.service = map[string]string{"AmazonSQS": serviceSQS, "AWSEvents": serviceEvents, "TrentService": serviceKMS}[target]
 		req.action, req.json = action, body
@@ -100,7 +103,7 @@ func decode(r *http.Request, body []byte) request {
 func (c *Cloud) record(req request) (call Call, index int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	call = Call{At: time.Now(), Service: req.service, Action: req.action}
+	call = Call{At: time.Now(), Service: req.service, Action: req.action, Caller: req.caller}
 	call.Instance = cmp.Or(req.form.Get("InstanceId"), req.form.Get("InstanceId.1"), req.form.Get("InstanceIds.member.1"),
 		req.form.Get("Targets.member.1.Id"), req.form.Get("Instances.member.1.InstanceId"))
 	if req.form.Get("Filter.1.Name") == "instance-id" {
@@ -137,6 +140,9 @@ func (c *Cloud) applyWithFaults(ctx context.Context, req request, call Call) (re
 	}
 	if fault.After {
 		reply, refusal = c.apply(ctx, req)
+	}
+	if fault.Meanwhile != nil {
+		fault.Meanwhile()
 	}
 	select {
 	case <-time.After(fault.Delay):

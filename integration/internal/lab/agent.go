@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -52,27 +50,27 @@ func (l *Lab) Agent(node *Node, options ...AgentOption) *Agent {
 		option(&settings)
 	}
 	dir, err := os.MkdirTemp(l.plane.dir.path, "agent")
-	l.must(err)
+	l.Must(err)
 	a := &Agent{Handler: &Handler{lab: l, number: len(l.handlers) + 1}, logind: l.startLogind(dir)}
 	if settings.limit > 0 {
-		l.must(os.Mkdir(a.logind.configDir, 0o700))
+		l.Must(os.Mkdir(a.logind.configDir, 0o700))
 		text := fmt.Appendf(nil, "[Login]\nInhibitDelayMaxSec=%.0f\n", settings.limit.Seconds())
-		l.must(os.WriteFile(filepath.Join(a.logind.configDir, "zzz-override.conf"), text, 0o600))
+		l.Must(os.WriteFile(filepath.Join(a.logind.configDir, "zzz-override.conf"), text, 0o600))
 	}
 	bootID, kubeconfig := filepath.Join(dir, "boot_id"), filepath.Join(dir, "kubeconfig")
-	l.must(os.WriteFile(bootID, []byte(node.BootID()+"\n"), 0o600))
+	l.Must(os.WriteFile(bootID, []byte(node.BootID()+"\n"), 0o600))
 	var token string
 	if settings.asKubelet {
 		token = l.plane.credentials.adminToken
 		node.WriteKubeletConfig(kubeconfig, l.API.url)
 	} else {
 		token = l.agentToken(node)
-		l.must(l.plane.credentials.writeKubeconfig(kubeconfig, l.API.url, token))
+		l.Must(l.plane.credentials.writeKubeconfig(kubeconfig, l.API.url, token))
 	}
 
 	args := append([]string{"agent", "--logind-config-dir", a.logind.configDir, "--boot-id-file", bootID}, settings.args...)
 	env := []string{"NODE_NAME=" + node.Name, "KUBECONFIG=" + kubeconfig, "DBUS_SYSTEM_BUS_ADDRESS=" + a.logind.address}
-	l.must(l.API.introduce(a.Handler, token, func() (err error) {
+	l.Must(l.API.introduce(a.Handler, token, func() (err error) {
 		a.process, err = startProcess(l.pool.Binary(), args, env, a.logged)
 		return err
 	}))
@@ -87,13 +85,13 @@ func (l *Lab) Agent(node *Node, options ...AgentOption) *Agent {
 func (n *Node) WriteKubeletConfig(path, server string) {
 	l := n.lab
 	l.t.Helper()
-	l.must(l.plane.credentials.writeKubeconfig(path, server, l.plane.credentials.adminToken))
+	l.Must(l.plane.credentials.writeKubeconfig(path, server, l.plane.credentials.adminToken))
 	config, err := clientcmd.LoadFromFile(path)
-	l.must(err)
+	l.Must(err)
 	user := config.AuthInfos[config.CurrentContext]
 	user.Impersonate, user.ImpersonateGroups = "system:node:"+n.Name, []string{"system:nodes"}
 	config.Clusters[config.CurrentContext].TLSServerName = "127.0.0.1"
-	l.must(clientcmd.WriteToFile(*config, path))
+	l.Must(clientcmd.WriteToFile(*config, path))
 }
 
 // agentToken returns a token that is bound to the agent's pod on the node, as a kubelet would mount.
@@ -104,7 +102,7 @@ func (l *Lab) agentToken(node *Node) string {
 		l.DaemonSet(AgentApp, Namespace(namespace), ServiceAccount(AgentApp), TolerateEverything(), NodeCritical(), HostNetwork())
 	}
 	var pods *corev1.PodList
-	l.must(poll(l.ctx, "the agent's pod on "+node.Name, Patience, func() (_ bool, err error) {
+	l.Must(poll(l.ctx, "the agent's pod on "+node.Name, Patience, func() (_ bool, err error) {
 		pods, err = l.Client.CoreV1().Pods(namespace).List(l.ctx, metav1.ListOptions{
 			LabelSelector: appLabel + "=" + AgentApp, FieldSelector: "spec.nodeName=" + node.Name,
 		})
@@ -115,7 +113,7 @@ func (l *Lab) agentToken(node *Node) string {
 			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pods.Items[0].Name, UID: pods.Items[0].UID},
 		},
 	}, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	return request.Status.Token
 }
 
@@ -132,7 +130,7 @@ func (a *Agent) delayShutdown() {
 // Announce tells the agent that a shutdown has begun or been called off, and leaves the power on.
 func (a *Agent) Announce(shuttingDown bool) {
 	a.lab.t.Helper()
-	a.lab.must(a.logind.conn.Emit(logindPath, prepare, shuttingDown))
+	a.lab.Must(a.logind.conn.Emit(logindPath, prepare, shuttingDown))
 }
 
 // Locked reports whether a shutdown would be delayed.
@@ -140,16 +138,6 @@ func (a *Agent) Locked() bool { return a.logind.held() }
 
 // StopBus ends the dbus-daemon.
 func (a *Agent) StopBus() { a.logind.daemon.kill() }
-
-// ResidentBytes reads the agent's resident set size. It needs Linux.
-func (a *Agent) ResidentBytes() int {
-	a.lab.t.Helper()
-	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", a.process.cmd.Process.Pid))
-	a.lab.must(err)
-	pages, err := strconv.Atoi(strings.Fields(string(statm))[1])
-	a.lab.must(err)
-	return pages * os.Getpagesize()
-}
 
 // atClose runs do when the lab closes.
 func (t *tasks) atClose(do func()) {

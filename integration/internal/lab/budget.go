@@ -8,6 +8,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 // BudgetOption shapes a PodDisruptionBudget.
@@ -41,10 +42,10 @@ func (w *Workload) Budget(options ...BudgetOption) *Workload {
 	}
 	budgets := l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace)
 	_, err := budgets.Create(l.ctx, budget, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	l.Wait("budget "+budget.Name+" to count its pods", Patience, func() bool {
 		current, err := budgets.Get(l.ctx, budget.Name, metav1.GetOptions{})
-		l.must(err)
+		l.Must(err)
 		healthy := len(slices.DeleteFunc(w.Pods(), func(pod corev1.Pod) bool { return !ready(pod) }))
 		return current.Status.ObservedGeneration == current.Generation && int(current.Status.CurrentHealthy) == healthy
 	})
@@ -55,10 +56,7 @@ func (w *Workload) Budget(options ...BudgetOption) *Workload {
 func (w *Workload) FollowBudget() {
 	l := w.lab
 	l.t.Helper()
-	// With no version the watch must start at etcd's latest, and fails if the server's cache is slow to get there.
-	from := metav1.ListOptions{FieldSelector: "metadata.name=" + w.Name, ResourceVersion: "0"}
-	changes, err := l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Watch(l.ctx, from)
-	l.must(err)
+	changes := w.watchBudget()
 	l.tasks.start(func(context.Context) error {
 		wasOpen := true
 		for change := range changes.ResultChan() { // It is closed with the lab.
@@ -74,11 +72,21 @@ func (w *Workload) FollowBudget() {
 	})
 }
 
+func (w *Workload) watchBudget() watch.Interface {
+	l := w.lab
+	l.t.Helper()
+	// With no version the watch must start at etcd's latest, and fails if the server's cache is slow to get there.
+	from := metav1.ListOptions{FieldSelector: "metadata.name=" + w.Name, ResourceVersion: "0"}
+	changes, err := l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Watch(l.ctx, from)
+	l.Must(err)
+	return changes
+}
+
 // DeleteBudget removes the budget that has the workload's name.
 func (w *Workload) DeleteBudget() {
 	l := w.lab
 	l.t.Helper()
-	l.must(l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(l.ctx, w.Name, metav1.DeleteOptions{}))
+	l.Must(l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(l.ctx, w.Name, metav1.DeleteOptions{}))
 }
 
 func ready(pod corev1.Pod) bool {

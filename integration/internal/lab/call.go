@@ -62,6 +62,8 @@ func (c Call) String() string {
 type Match struct {
 	Verb                        Verb
 	Resource, Subresource, Name string
+	// Where runs with the proxy held, so it must not use the proxy.
+	Where func(Call) bool
 	// Skip and Times narrow the matches: the first Skip are passed over, and then at most Times
 	// count. Zero Times is no limit.
 	Skip, Times int
@@ -87,7 +89,8 @@ func (m *matcher) takes(c Call) bool {
 	case m.Verb != 0 && m.Verb&c.Verb == 0,
 		m.Resource != "" && m.Resource != c.Resource,
 		(m.Resource != "" || m.Subresource != "") && m.Subresource != c.Subresource,
-		m.Name != "" && m.Name != c.Name:
+		m.Name != "" && m.Name != c.Name,
+		m.Where != nil && !m.Where(c):
 		return false
 	}
 	m.seen++

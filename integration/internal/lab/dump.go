@@ -17,7 +17,7 @@ func (l *Lab) Dump() string {
 		source, text string
 	}
 	var lines []line
-	for _, e := range l.recorder.snapshot() {
+	for _, e := range l.Timeline.All() {
 		lines = append(lines, line{e.At, "", e.String()})
 	}
 	for _, h := range l.handlers {

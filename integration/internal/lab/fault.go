@@ -13,6 +13,7 @@ import (
 type fault struct {
 	matcher
 	status        int
+	loseReply     bool
 	before, after func(Call)
 }
 
@@ -20,6 +21,11 @@ type fault struct {
 // are already open go on: see CutWatches.
 func (p *Proxy) Fail(m Match, status int) (undo func()) {
 	return p.add(&fault{matcher: matcher{Match: m}, status: status})
+}
+
+// LoseReply lets the calls that m chooses take effect, and breaks them off unanswered.
+func (p *Proxy) LoseReply(m Match) (undo func()) {
+	return p.add(&fault{matcher: matcher{Match: m}, loseReply: true})
 }
 
 // Before holds each call that m chooses while do runs. If do kills the call's Handler, the API

@@ -38,7 +38,7 @@ func (l *Lab) Serve(env ...string) *Handler {
 			return status == http.StatusOK, h.process.unexpectedExit()
 		})
 		if !errors.Is(err, errPortTaken) || attempt == 3 {
-			l.must(err)
+			l.Must(err)
 			return h
 		}
 	}
@@ -54,7 +54,7 @@ func (l *Lab) Start(args []string, env ...string) *Handler {
 func (l *Lab) StartProgram(path string, args []string, env ...string) *Handler {
 	l.t.Helper()
 	ports, err := freePorts(1)
-	l.must(err)
+	l.Must(err)
 	h := &Handler{lab: l, number: len(l.handlers) + 1, address: fmt.Sprintf("127.0.0.1:%d", ports[0])}
 	token, kubeconfig := l.handlerKubeconfig(fmt.Sprintf("handler-%d", h.number))
 
@@ -62,11 +62,12 @@ func (l *Lab) StartProgram(path string, args []string, env ...string) *Handler {
 		"HOME=" + l.plane.dir.path,
 		"KUBECONFIG=" + kubeconfig,
 		"AWS_EC2_METADATA_DISABLED=true",
+		"GORACE=halt_on_error=1",
 		"OFFRAMP_QUEUE_URL=" + l.Queue.URL(),
 		"OFFRAMP_CLUSTER_NAME=" + ClusterName,
 		"OFFRAMP_HTTP_ADDR=" + h.address,
 	}, env)
-	l.must(l.API.introduce(h, token, func() (err error) {
+	l.Must(l.API.introduce(h, token, func() (err error) {
 		h.process, err = startProcess(path, args, env, h.logged)
 		return err
 	}))
@@ -80,9 +81,13 @@ func (l *Lab) handlerKubeconfig(name string) (token, path string) {
 	l.t.Helper()
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
 	request, err := l.Client.CoreV1().ServiceAccounts(l.settings.namespace).CreateToken(l.ctx, "offramp", request, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	path = l.plane.dir.file(name + ".kubeconfig")
-	l.must(l.plane.credentials.writeKubeconfig(path, l.API.url, request.Status.Token))
+	server := l.API.url
+	if l.settings.direct {
+		server = l.plane.config.Host
+	}
+	l.Must(l.plane.credentials.writeKubeconfig(path, server, request.Status.Token))
 	return request.Status.Token, path
 }
 
@@ -116,7 +121,7 @@ func (h *Handler) WaitExit() int {
 func (h *Handler) Get(path string) (status int, body string) {
 	h.lab.t.Helper()
 	status, body, err := h.get(path)
-	h.lab.must(err)
+	h.lab.Must(err)
 	return status, body
 }
 
@@ -126,7 +131,7 @@ func (h *Handler) Metric(name string, labels ...string) float64 {
 	h.lab.t.Helper()
 	_, body := h.Get("/metrics")
 	sum, err := sumSamples(body, name, labels)
-	h.lab.must(err)
+	h.lab.Must(err)
 	return sum
 }
 

@@ -49,7 +49,7 @@ func (l *Lab) KopsRoll(roll Roll, nodes ...*Node) (replacements []*Node) {
 func (n *Node) KopsTaint() {
 	l := n.lab
 	l.t.Helper()
-	l.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	l.Must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		node := n.Object()
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "kops.k8s.io/scheduled-for-update", Effect: corev1.TaintEffectPreferNoSchedule})
 		_, err := l.Client.CoreV1().Nodes().Update(l.ctx, node, metav1.UpdateOptions{})
@@ -69,13 +69,13 @@ func (n *Node) KopsDrain() {
 	l := n.lab
 	l.t.Helper()
 	kubectl, err := programs.Find(l.ctx, "kubectl")
-	l.must(err)
+	l.Must(err)
 	n.KopsCordon()
 	cmd := exec.CommandContext(l.ctx, kubectl, "drain", n.Name, "--kubeconfig="+l.AdminKubeconfig(),
 		"--ignore-daemonsets", "--delete-emptydir-data", "--force", "--timeout="+Patience.String())
 	cmd.Env = []string{"HOME=" + l.plane.dir.path}
 	if out, err := cmd.CombinedOutput(); err != nil {
-		l.must(fmt.Errorf("kubectl drain %s: %w\n%s", n.Name, err, out))
+		l.Must(fmt.Errorf("kubectl drain %s: %w\n%s", n.Name, err, out))
 	}
 	n.note(KopsDrained)
 }

@@ -64,7 +64,7 @@ type Lab struct {
 // does whatever the lab is waiting for.
 func (p *Pool) Open(ctx context.Context, t T, changes ...Setting) (*Lab, error) {
 	settings := newSettings(changes)
-	plane, err := p.acquire(ctx, settings.bare)
+	plane, err := p.acquire(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func (l *Lab) Close() error {
 		l.Cloud.Close()
 	}
 	ctx := context.WithoutCancel(l.ctx)
-	return errors.Join(l.tasks.stop(), l.revokeSurge(ctx), l.pool.release(ctx, l.plane, l.settings.bare))
+	return errors.Join(l.tasks.stop(), l.revokeSurge(ctx), l.pool.release(ctx, l.plane, l.settings.disposable))
 }
 
 // Context ends when the lab closes or one of its stand-ins fails.
@@ -165,7 +165,7 @@ func (l *Lab) WaitQueueEmpty() {
 func (l *Lab) Sleep(d time.Duration) {
 	l.t.Helper()
 	if !sleep(l.ctx, d) {
-		l.must(context.Cause(l.ctx))
+		l.Must(context.Cause(l.ctx))
 	}
 }
 
@@ -188,7 +188,8 @@ func (l *Lab) cloudEvent(e awslab.Event) {
 	l.recorder.add(entry)
 }
 
-func (l *Lab) must(err error) {
+// Must ends the test if there is an error.
+func (l *Lab) Must(err error) {
 	l.t.Helper()
 	if err == nil {
 		return

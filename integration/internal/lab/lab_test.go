@@ -66,7 +66,7 @@ func TestABudgetRefusesUntilTheReplacementIsReady(t *testing.T) {
 	l.Timeline.On(leaving).Kind(PodReady).WantCount(2)
 	leaving.Cordon()
 
-	l.must(l.evict(pods[0]))
+	l.Must(l.evict(pods[0]))
 	if err := l.evict(pods[1]); !apierrors.IsTooManyRequests(err) {
 		t.Fatalf("the second eviction: got %v, want 429", err)
 	}
@@ -86,12 +86,12 @@ func TestADaemonComesBackUnlessTheNodeIsSealed(t *testing.T) {
 	cni := l.DaemonSet("cni", TolerateEverything(), NodeCritical(), HostNetwork())
 	started := l.Timeline.Kind(PodStarted)
 	node.Cordon()
-	l.must(l.evict(cni.Pods()[0]))
+	l.Must(l.evict(cni.Pods()[0]))
 	started.WaitCount(2)
 	cni.WaitReady()
 
 	node.seal()
-	l.must(l.evict(cni.Pods()[0]))
+	l.Must(l.evict(cni.Pods()[0]))
 	l.Wait("the replacement to be refused", Patience, func() bool {
 		return slices.ContainsFunc(cni.Pods(), func(pod corev1.Pod) bool {
 			return pod.Spec.NodeName == "" && len(pod.Status.Conditions) > 0
@@ -109,18 +109,18 @@ func TestWithoutTheSealADaemonReturnsToASealedNode(t *testing.T) {
 	node := l.Node()
 	cni := l.DaemonSet("cni", TolerateEverything(), On(node))
 	node.seal()
-	l.must(l.evict(cni.Pods()[0]))
+	l.Must(l.evict(cni.Pods()[0]))
 	l.Timeline.Kind(PodStarted).WaitCount(2)
 }
 
 func TestAPodIsKilledAtItsGraceEvenIfThatIsCutLater(t *testing.T) {
 	l := open(t)
 	slow := l.Pod("slow", On(l.Node()), StopTime(time.Hour), Grace(time.Hour), Finalizer("example.com/hold"))
-	l.must(l.evict(slow.Pods()[0]))
+	l.Must(l.evict(slow.Pods()[0]))
 	if grace := l.Timeline.Kind(PodSignalled).Wait().Grace; grace != time.Hour {
 		t.Errorf("grace: got %s, want 1h", grace)
 	}
-	l.must(l.Client.CoreV1().Pods("default").Delete(l.ctx, "slow", *metav1.NewDeleteOptions(1)))
+	l.Must(l.Client.CoreV1().Pods("default").Delete(l.ctx, "slow", *metav1.NewDeleteOptions(1)))
 
 	killed := l.Timeline.Kind(PodKilled).Wait()
 	if had := killed.At.Sub(l.Timeline.Kind(PodGraceCut).First().At); had < time.Second {
@@ -134,13 +134,13 @@ func TestAVolumeFollowsItsPod(t *testing.T) {
 	leaving, staying := l.Node(), l.Node()
 	db := l.StatefulSet("db", On(leaving), Volume(300*time.Millisecond))
 	leaving.Cordon()
-	l.must(l.evict(db.Pods()[0]))
+	l.Must(l.evict(db.Pods()[0]))
 
 	from, to := l.Timeline.On(leaving), l.Timeline.On(staying)
 	to.Kind(PodReady).Wait()
 	l.InOrder(from.Kind(PodStopped), from.Kind(PodGone), from.Kind(VolumeDetached), to.Kind(VolumeAttached), to.Kind(PodStarted))
 	attachments, err := l.Client.StorageV1().VolumeAttachments().List(l.ctx, metav1.ListOptions{})
-	l.must(err)
+	l.Must(err)
 	if len(attachments.Items) != 1 || attachments.Items[0].Spec.NodeName != staying.Name {
 		t.Errorf("got attachments %v, want one on %s", attachments.Items, staying.Name)
 	}
@@ -154,7 +154,7 @@ func TestPodsOutliveTheNodeButNotTheInstance(t *testing.T) {
 	l.Job("batch", On(node), RunTime(10*time.Millisecond))
 	l.Timeline.Kind(PodFinished).Wait()
 
-	l.must(l.Client.CoreV1().Nodes().Delete(l.ctx, node.Name, metav1.DeleteOptions{}))
+	l.Must(l.Client.CoreV1().Nodes().Delete(l.ctx, node.Name, metav1.DeleteOptions{}))
 	l.ScaleIn(node)
 	on := l.Timeline.On(node)
 	on.Kind(InstanceTerminated).Wait()
@@ -202,7 +202,7 @@ func TestResetLeavesNothing(t *testing.T) {
 	l.Sleep(time.Second) // For a controller that would put something back.
 	for _, resource := range slices.Concat(testResources(), mixedResources()) {
 		list, err := l.plane.dynamic.Resource(resource).List(l.ctx, metav1.ListOptions{})
-		l.must(err)
+		l.Must(err)
 		for _, object := range list.Items {
 			key := objectKey{resource.Resource, object.GetNamespace(), object.GetName()}
 			// The node controller reports a Node's removal up to five seconds late.
@@ -212,5 +212,5 @@ func TestResetLeavesNothing(t *testing.T) {
 		}
 	}
 	_, err := l.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem).Get(l.ctx, "offramp", metav1.GetOptions{})
-	l.must(err)
+	l.Must(err)
 }

@@ -29,6 +29,9 @@ import (
 // Schedule is the payload of a scheduled invocation.
 const Schedule = `{"source":"aws.events","detail-type":"Scheduled Event","detail":{}}`
 
+// Mapping is the Caller of the calls that Poll makes.
+const Mapping = "mapping"
+
 // Lambda is the built bootstrap under AWS's runtime interface emulator, which runs one invocation at a time.
 type Lambda struct {
 	emulator *Handler
@@ -51,7 +54,7 @@ type Invocation struct {
 func (l *Lab) Lambda(timeout time.Duration, env ...string) *Lambda {
 	l.t.Helper()
 	bootstrap, err := l.pool.bootstrap()
-	l.must(err)
+	l.Must(err)
 	return l.LambdaFrom(bootstrap, timeout, env...)
 }
 
@@ -59,22 +62,22 @@ func (l *Lab) Lambda(timeout time.Duration, env ...string) *Lambda {
 func (l *Lab) LambdaFrom(bootstrap string, timeout time.Duration, env ...string) *Lambda {
 	l.t.Helper()
 	emulator, err := programs.Find(l.ctx, "aws-lambda-rie")
-	l.must(err)
+	l.Must(err)
 	ports, err := freePorts(2)
-	l.must(err)
+	l.Must(err)
 	address := fmt.Sprintf("127.0.0.1:%d", ports[0])
 	f := &Lambda{url: "http://" + address + "/2015-03-31/functions/function/invocations", pidFile: l.plane.dir.file(address + ".pid")}
 
 	// The emulator starts the function itself, so only the function can say which process it is.
 	launcher := l.plane.dir.file(address + ".sh")
-	l.must(os.WriteFile(launcher, []byte(`echo $$ >"$1"; exec "$2"`), 0o600))
+	l.Must(os.WriteFile(launcher, []byte(`echo $$ >"$1"; exec "$2"`), 0o600))
 	f.emulator = l.StartProgram(emulator, []string{
 		"--runtime-interface-emulator-address", address, "--runtime-api-address", fmt.Sprintf("127.0.0.1:%d", ports[1]),
 		"/bin/sh", launcher, f.pidFile, bootstrap,
 	}, append(env, fmt.Sprintf("AWS_LAMBDA_FUNCTION_TIMEOUT=%.0f", timeout.Seconds()), "LOG_LEVEL=fatal")...)
 	l.functions = append(l.functions, f)
 
-	l.must(poll(l.ctx, "the Lambda emulator to listen", Patience, func() (bool, error) {
+	l.Must(poll(l.ctx, "the Lambda emulator to listen", Patience, func() (bool, error) {
 		conn, err := new(net.Dialer).DialContext(l.ctx, "tcp", address)
 		if err != nil {
 			return false, f.emulator.process.unexpectedExit()
@@ -103,11 +106,19 @@ func (f *Lambda) Invocations() []Invocation {
 
 // Kill ends the function's process, as running out of memory would. The next invocation starts cold.
 func (f *Lambda) Kill() {
-	text, _ := os.ReadFile(f.pidFile) // there is none before the first invocation
-	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && os.Remove(f.pidFile) == nil {
+	if pid, err := f.pid(); err == nil && os.Remove(f.pidFile) == nil {
 		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have exited already
 		f.emulator.lab.recorder.add(Entry{Kind: HandlerKilled})
 	}
+}
+
+// pid fails before the first invocation.
+func (f *Lambda) pid() (int, error) {
+	text, err := os.ReadFile(f.pidFile)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(text)))
 }
 
 // Invoke calls the function and waits for its answer.
@@ -115,7 +126,7 @@ func (f *Lambda) Invoke(payload string) Invocation {
 	l := f.emulator.lab
 	l.t.Helper()
 	invocation, err := f.invoke(l.ctx, []byte(payload), nil)
-	l.must(err)
+	l.Must(err)
 	return invocation
 }
 
@@ -158,7 +169,7 @@ func (f *Lambda) Poll() {
 	client := sqs.New(sqs.Options{
 		Region:       awslab.Region,
 		BaseEndpoint: aws.String(l.Cloud.URL()),
-		Credentials:  awscredentials.NewStaticCredentialsProvider("mapping", "mapping", ""),
+		Credentials:  awscredentials.NewStaticCredentialsProvider(Mapping, Mapping, ""),
 	})
 	l.tasks.start(func(ctx context.Context) (err error) {
 		for err == nil {

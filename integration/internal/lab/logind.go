@@ -50,25 +50,25 @@ func (l *Lab) startLogind(dir string) *logind {
 	l.t.Helper()
 	d := &logind{address: "unix:path=" + filepath.Join(dir, "bus"), configDir: filepath.Join(dir, "logind.conf.d"), limit: 5 * time.Second}
 	program, err := programs.Find(l.ctx, "dbus-daemon")
-	l.must(err)
+	l.Must(err)
 	config := filepath.Join(dir, "bus.conf")
-	l.must(os.WriteFile(config, fmt.Appendf(nil, busConfig, d.address), 0o600))
+	l.Must(os.WriteFile(config, fmt.Appendf(nil, busConfig, d.address), 0o600))
 	d.daemon, err = startProcess(program, []string{"--nofork", "--config-file=" + config}, []string{}, nil)
-	l.must(err)
+	l.Must(err)
 	l.tasks.atClose(d.stop)
-	l.must(poll(l.ctx, "dbus-daemon", Patience, func() (bool, error) {
+	l.Must(poll(l.ctx, "dbus-daemon", Patience, func() (bool, error) {
 		d.conn, err = dbus.Connect(d.address, dbus.WithContext(l.ctx))
 		return err == nil, d.daemon.unexpectedExit()
 	}))
 
-	l.must(errors.Join(
+	l.Must(errors.Join(
 		d.conn.ExportMethodTable(map[string]any{"Inhibit": d.inhibit}, logindPath, logindAPI),
 		d.conn.ExportMethodTable(map[string]any{"Get": d.property}, logindPath, "org.freedesktop.DBus.Properties"),
 		d.conn.ExportMethodTable(map[string]any{"KillUnit": d.killUnit}, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"),
 	))
 	for _, name := range []string{"org.freedesktop.login1", "org.freedesktop.systemd1"} {
 		_, err := d.conn.RequestName(name, dbus.NameFlagDoNotQueue)
-		l.must(err)
+		l.Must(err)
 	}
 	return d
 }

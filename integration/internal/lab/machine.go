@@ -2,6 +2,8 @@ package lab
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +34,13 @@ func (m *machine) currentBoot() *boot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.boot
+}
+
+// pods returns those that are running.
+func (m *machine) pods() []*boundPod {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.running))
 }
 
 // powerOn begins a new boot, and ends the current one if there is one.

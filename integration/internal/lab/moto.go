@@ -14,9 +14,9 @@ import (
 func (l *Lab) Moto() (url string) {
 	l.t.Helper()
 	path, err := programs.Find(l.ctx, "moto_server")
-	l.must(err)
+	l.Must(err)
 	ports, err := freePorts(1)
-	l.must(err)
+	l.Must(err)
 	port := strconv.Itoa(ports[0])
 
 	env := []string{
@@ -25,7 +25,7 @@ func (l *Lab) Moto() (url string) {
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}
 	server, err := startProcess(path, []string{"-H", "127.0.0.1", "-p", port}, env, nil)
-	l.must(err)
+	l.Must(err)
 	l.tasks.start(func(ctx context.Context) error {
 		<-ctx.Done()
 		server.kill()
@@ -33,7 +33,7 @@ func (l *Lab) Moto() (url string) {
 	})
 
 	address := net.JoinHostPort("127.0.0.1", port)
-	l.must(poll(l.ctx, "moto to listen", 2*Patience, func() (bool, error) {
+	l.Must(poll(l.ctx, "moto to listen", 2*Patience, func() (bool, error) {
 		conn, err := new(net.Dialer).DialContext(l.ctx, "tcp", address)
 		if err != nil {
 			return false, server.unexpectedExit()

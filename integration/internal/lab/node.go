@@ -31,6 +31,7 @@ type Node struct {
 	machine      *machine
 	labels       map[string]string
 	notJoined    bool
+	realistic    bool
 	noProviderID atomic.Bool
 }
 
@@ -98,14 +99,14 @@ func (l *Lab) Nodes(count int, options ...NodeOption) []*Node {
 // Join registers the Node.
 func (n *Node) Join() {
 	n.lab.t.Helper()
-	n.lab.must(n.register(n.lab.ctx))
+	n.lab.Must(n.register(n.lab.ctx))
 }
 
 // Reboot loses the running pods and starts them again under a new boot id. Like a real kubelet
 // that starts, it registers the Node again if that was deleted.
 func (n *Node) Reboot() {
 	n.lab.t.Helper()
-	n.lab.must(n.boot(n.lab.ctx))
+	n.lab.Must(n.boot(n.lab.ctx))
 }
 
 // BootID is the machine's, which its Node may not show yet.
@@ -139,14 +140,14 @@ func (n *Node) Cordon() {
 // Patch applies a strategic merge patch to the Node as an administrator.
 func (n *Node) Patch(patch string, subresource ...string) {
 	n.lab.t.Helper()
-	n.lab.must(n.patch(n.lab.ctx, patch, subresource...))
+	n.lab.Must(n.patch(n.lab.ctx, patch, subresource...))
 }
 
 // Object reads the Node, and fails the test if there is none.
 func (n *Node) Object() *corev1.Node {
 	n.lab.t.Helper()
 	node, err := n.lab.Client.CoreV1().Nodes().Get(n.lab.ctx, n.Name, metav1.GetOptions{})
-	n.lab.must(err)
+	n.lab.Must(err)
 	return node
 }
 
@@ -155,7 +156,7 @@ func (n *Node) Exists() bool {
 	n.lab.t.Helper()
 	_, err := n.lab.Client.CoreV1().Nodes().Get(n.lab.ctx, n.Name, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
-		n.lab.must(err)
+		n.lab.Must(err)
 	}
 	return err == nil
 }
@@ -167,7 +168,7 @@ func (n *Node) Events(reasons ...string) []corev1.Event {
 	list, err := n.lab.Client.CoreV1().Events(metav1.NamespaceDefault).List(n.lab.ctx, metav1.ListOptions{
 		FieldSelector: "involvedObject.kind=Node,involvedObject.name=" + n.Name + ",source!=node-controller",
 	})
-	n.lab.must(err)
+	n.lab.Must(err)
 	return slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return len(reasons) > 0 && !slices.Contains(reasons, e.Reason) })
 }
 
@@ -208,6 +209,9 @@ func (n *Node) register(ctx context.Context) error {
 	}
 	if !n.noProviderID.Load() {
 		node.Spec.ProviderID = n.providerID()
+	}
+	if n.realistic {
+		n.flesh(node)
 	}
 	node, err := n.lab.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if err != nil {

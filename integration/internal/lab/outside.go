@@ -19,7 +19,7 @@ func (l *Lab) Outside() (env []string) {
 	l.t.Helper()
 	_, path := l.handlerKubeconfig("stored")
 	kubeconfig, err := os.ReadFile(path)
-	l.must(err)
+	l.Must(err)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /clusters/{name}", func(w http.ResponseWriter, r *http.Request) {

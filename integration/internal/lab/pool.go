@@ -84,17 +84,20 @@ func (p *Pool) Close() error {
 	return err
 }
 
-func (p *Pool) acquire(ctx context.Context, bare bool) (*controlPlane, error) {
+func (p *Pool) acquire(ctx context.Context, s settings) (plane *controlPlane, err error) {
 	select {
 	case p.seats <- struct{}{}:
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	get := p.idleOrNew
-	if bare {
-		get = p.newBare
+	switch {
+	case s.bare:
+		plane, err = p.startInTurn(ctx, nil)
+	case s.disposable:
+		plane, err = p.startInTurn(ctx, p.manifests)
+	default:
+		plane, err = p.idleOrNew(ctx)
 	}
-	plane, err := get(ctx)
 	if err != nil {
 		<-p.seats
 	}
@@ -118,14 +121,14 @@ func (p *Pool) idleOrNew(ctx context.Context) (*controlPlane, error) {
 	return p.start(ctx, p.manifests)
 }
 
-func (p *Pool) newBare(ctx context.Context) (*controlPlane, error) {
+func (p *Pool) startInTurn(ctx context.Context, manifests []byte) (*controlPlane, error) {
 	select {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case p.starting <- struct{}{}:
 		defer func() { <-p.starting }()
 	}
-	return p.start(ctx, nil)
+	return p.start(ctx, manifests)
 }
 
 func (p *Pool) start(ctx context.Context, manifests []byte) (*controlPlane, error) {
@@ -139,10 +142,10 @@ func (p *Pool) start(ctx context.Context, manifests []byte) (*controlPlane, erro
 	return plane, nil
 }
 
-// release resets a control plane for the next lab, or discards one that was bare or cannot be reset.
-func (p *Pool) release(ctx context.Context, plane *controlPlane, bare bool) (err error) {
+// release resets a control plane for the next lab, or discards one that is disposable or cannot be reset.
+func (p *Pool) release(ctx context.Context, plane *controlPlane, disposable bool) (err error) {
 	defer func() { <-p.seats }()
-	if !bare {
+	if !disposable {
 		if err = plane.reset(ctx); err == nil {
 			p.idle <- plane
 			return nil

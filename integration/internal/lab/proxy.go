@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -118,6 +119,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		ErrorHandler:  func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ModifyResponse: func(response *http.Response) error {
 			p.answered(call, response.StatusCode, faults)
+			if slices.ContainsFunc(faults, func(f *fault) bool { return f.loseReply }) {
+				return http.ErrAbortHandler
+			}
 			return nil
 		},
 	}

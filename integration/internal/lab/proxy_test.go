@@ -17,7 +17,7 @@ import (
 func (l *Lab) asHandler() kubernetes.Interface {
 	token, err := l.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem).
 		CreateToken(l.ctx, "offramp", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	config := rest.CopyConfig(l.plane.config)
 	config.Host, config.BearerToken = l.API.url, token.Status.Token
 	return kubernetes.NewForConfigOrDie(config)
@@ -38,7 +38,7 @@ func TestANodeWriteIsOnTheTimelineBeforeItsAnswer(t *testing.T) {
 	l := open(t)
 	node, deleted := l.Node(), make(chan int, 1)
 	l.API.After(Match{Verb: Delete, Name: node.Name}, func(Call) { deleted <- l.Timeline.Kind(NodeDeleted).Count() })
-	l.must(l.asHandler().CoreV1().Nodes().Delete(l.ctx, node.Name, metav1.DeleteOptions{}))
+	l.Must(l.asHandler().CoreV1().Nodes().Delete(l.ctx, node.Name, metav1.DeleteOptions{}))
 	if n := <-deleted; n != 1 {
 		t.Errorf("got %d deletions before the answer, want 1", n)
 	}
@@ -60,13 +60,13 @@ func TestTheProxyFailsTheChosenCalls(t *testing.T) {
 		t.Error("a call passed while the proxy was down")
 	}
 	up()
-	l.must(list())
+	l.Must(list())
 }
 
 func TestWatchesStreamUntilCut(t *testing.T) {
 	l := open(t)
 	nodes, err := l.asHandler().CoreV1().Nodes().Watch(l.ctx, metav1.ListOptions{ResourceVersion: "0"})
-	l.must(err)
+	l.Must(err)
 	defer nodes.Stop()
 	l.Node()
 	for timeout := time.After(Patience); ; {

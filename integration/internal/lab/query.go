@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Query selects timeline entries. It is live: each answer includes all that has happened by then.
@@ -25,7 +26,8 @@ func (q Query) App(names ...string) Query {
 // On keeps the entries of these nodes, their pods and their instances.
 func (q Query) On(nodes ...*Node) Query {
 	names := nodeNames(nodes)
-	return q.Where("on "+strings.Join(names, " or "), func(e Entry) bool { return slices.Contains(names, e.Node) })
+	set := sets.New(names...)
+	return q.Where("on "+strings.Join(names, " or "), func(e Entry) bool { return set.Has(e.Node) })
 }
 
 // Kind keeps the entries of these kinds.
@@ -52,13 +54,9 @@ func (q Query) Within(timeout time.Duration) Query {
 
 // All returns the entries, oldest first.
 func (q Query) All() []Entry {
-	var entries []Entry
-	for _, e := range q.lab.recorder.snapshot() {
-		if !slices.ContainsFunc(q.filters, func(keep func(Entry) bool) bool { return !keep(e) }) {
-			entries = append(entries, e)
-		}
-	}
-	return entries
+	return q.lab.recorder.where(func(e Entry) bool {
+		return !slices.ContainsFunc(q.filters, func(keep func(Entry) bool) bool { return !keep(e) })
+	})
 }
 
 // Count returns the number of entries.
@@ -94,7 +92,7 @@ func (q Query) WaitCount(n int) []Entry {
 func (q Query) WantCount(n int) {
 	q.lab.t.Helper()
 	if got := q.Count(); got != n {
-		q.lab.must(fmt.Errorf("%s: got %d, want %d", q, got, n))
+		q.lab.Must(fmt.Errorf("%s: got %d, want %d", q, got, n))
 	}
 }
 
@@ -120,7 +118,7 @@ func (q Query) FewestReady() int {
 func (q Query) WantReady(n int) {
 	q.lab.t.Helper()
 	if fewest := q.FewestReady(); fewest < n {
-		q.lab.must(fmt.Errorf("ready pods %s: fell to %d, want at least %d", q, fewest, n))
+		q.lab.Must(fmt.Errorf("ready pods %s: fell to %d, want at least %d", q, fewest, n))
 	}
 }
 
@@ -130,7 +128,7 @@ func (q Query) some() []Entry {
 	q.lab.t.Helper()
 	entries := q.All()
 	if len(entries) == 0 {
-		q.lab.must(fmt.Errorf("never happened: %s", q))
+		q.lab.Must(fmt.Errorf("never happened: %s", q))
 	}
 	return entries
 }
@@ -140,7 +138,7 @@ func (l *Lab) InOrder(steps ...Query) {
 	l.t.Helper()
 	for i := 1; i < len(steps); i++ {
 		if earlier, later := steps[i-1].Last(), steps[i].First(); later.At.Before(earlier.At) {
-			l.must(fmt.Errorf("out of order: %q at %s came before %q at %s", later, l.offset(later.At), earlier, l.offset(earlier.At)))
+			l.Must(fmt.Errorf("out of order: %q at %s came before %q at %s", later, l.offset(later.At), earlier, l.offset(earlier.At)))
 		}
 	}
 }

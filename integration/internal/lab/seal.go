@@ -23,7 +23,7 @@ const (
 // WaitSeal waits until a seal policy that the test has installed is enforced.
 func (l *Lab) WaitSeal() {
 	l.t.Helper()
-	l.must(l.plane.adoptSeal(l.ctx))
+	l.Must(l.plane.adoptSeal(l.ctx))
 }
 
 // adoptSeal notes how the manifests bind the policy, and waits until it is enforced.

@@ -24,7 +24,7 @@ func (w *Workload) Service() *Workload {
 	l.t.Helper()
 	from := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + w.Name, ResourceVersion: "0"}
 	changes, err := l.Client.DiscoveryV1().EndpointSlices(w.Namespace).Watch(l.ctx, from)
-	l.must(err)
+	l.Must(err)
 	l.tasks.start(func(context.Context) error {
 		serving, wasUp := map[string]bool{}, false
 		for change := range changes.ResultChan() { // It is closed with the lab.
@@ -51,7 +51,7 @@ func (w *Workload) Service() *Workload {
 		ObjectMeta: metav1.ObjectMeta{Name: w.Name},
 		Spec:       corev1.ServiceSpec{Selector: w.selector().MatchLabels, Ports: []corev1.ServicePort{{Port: 80}}},
 	}, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	l.Timeline.App(w.Name).Kind(ServiceUp).Wait()
 	return w
 }

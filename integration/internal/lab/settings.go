@@ -22,6 +22,8 @@ type settings struct {
 	seal         bool
 	surge        bool
 	bare         bool
+	disposable   bool
+	direct       bool
 	namespace    string
 	queue        awslab.QueueOptions
 	tags         map[string]string
@@ -50,8 +52,14 @@ func WithoutSeal() Setting { return func(s *settings) { s.seal = false } }
 // WithoutManifests gives the lab a new control plane that has nothing of offramp's, and discards it
 // afterwards. The test installs the service account, in the given namespace, and calls WaitSeal.
 func WithoutManifests(namespace string) Setting {
-	return func(s *settings) { s.bare, s.namespace = true, namespace }
+	return func(s *settings) { s.bare, s.disposable, s.namespace = true, true, namespace }
 }
+
+// Disposable gives the lab a new control plane and discards it afterwards, which is quicker than emptying a large one.
+func Disposable() Setting { return func(s *settings) { s.disposable = true } }
+
+// Direct connects handlers to the API server itself. The proxy costs time, and then sees none of their calls.
+func Direct() Setting { return func(s *settings) { s.direct = true } }
 
 // Queue describes the lab's queue.
 func Queue(options awslab.QueueOptions) Setting { return func(s *settings) { s.queue = options } }

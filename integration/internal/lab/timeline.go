@@ -125,8 +125,14 @@ func (r *recorder) add(e Entry) {
 	r.entries = slices.Insert(r.entries, i, e)
 }
 
-func (r *recorder) snapshot() []Entry {
+func (r *recorder) where(keep func(Entry) bool) []Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.entries)
+	var kept []Entry
+	for _, e := range r.entries {
+		if keep(e) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
 }

@@ -33,10 +33,10 @@ func (l *Lab) Claim(namespace, name string, detachTime time.Duration) {
 	claim.Annotations = map[string]string{"pv.kubernetes.io/bind-completed": "yes"} // What the scheduler looks for.
 	claim.Spec.VolumeName = pv
 	claim, err := claims.Create(l.ctx, claim, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	claim.Status.Phase = corev1.ClaimBound
 	_, err = claims.UpdateStatus(l.ctx, claim, metav1.UpdateOptions{})
-	l.must(err)
+	l.Must(err)
 
 	l.kubelet.mu.Lock()
 	defer l.kubelet.mu.Unlock()
@@ -49,7 +49,7 @@ func (l *Lab) Claim(namespace, name string, detachTime time.Duration) {
 func (n *Node) OrphanAttachment(volume string) {
 	l := n.lab
 	l.t.Helper()
-	l.must(createAttachment(l.ctx, l.Client, l.persistentVolume(volume, nil), n.Name))
+	l.Must(createAttachment(l.ctx, l.Client, l.persistentVolume(volume, nil), n.Name))
 }
 
 func (l *Lab) persistentVolume(name string, claim *corev1.ObjectReference) string {
@@ -65,13 +65,13 @@ func (l *Lab) persistentVolume(name string, claim *corev1.ObjectReference) strin
 			},
 		},
 	}, metav1.CreateOptions{})
-	l.must(err)
+	l.Must(err)
 	pv.Status.Phase = corev1.VolumeAvailable
 	if claim != nil {
 		pv.Status.Phase = corev1.VolumeBound
 	}
 	_, err = volumes.UpdateStatus(l.ctx, pv, metav1.UpdateOptions{})
-	l.must(err)
+	l.Must(err)
 	return name
 }
 

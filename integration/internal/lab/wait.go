@@ -13,15 +13,16 @@ const Patience = time.Minute
 // Wait fails the test unless done reports true within timeout. what completes "waiting for".
 func (l *Lab) Wait(what string, timeout time.Duration, done func() bool) {
 	l.t.Helper()
-	l.must(poll(l.ctx, what, timeout, func() (bool, error) { return done(), nil }))
+	l.Must(poll(l.ctx, what, timeout, func() (bool, error) { return done(), nil }))
 }
 
-// poll asks less often as time passes, so that long waits cost little.
+// poll asks less often as time passes and as asking gets dearer, so that long waits cost little.
 func poll(ctx context.Context, what string, timeout time.Duration, done func() (bool, error)) error {
 	start := time.Now()
 	for {
+		asked := time.Now()
 		ok, err := done()
-		waited := time.Since(start)
+		waited, took := time.Since(start), time.Since(asked)
 		switch {
 		case err != nil:
 			return fmt.Errorf("waiting for %s: %w", what, err)
@@ -29,7 +30,7 @@ func poll(ctx context.Context, what string, timeout time.Duration, done func() (
 			return nil
 		case waited > timeout:
 			return fmt.Errorf("gave up waiting for %s after %s", what, timeout)
-		case !sleep(ctx, min(5*time.Millisecond+waited/10, 50*time.Millisecond)):
+		case !sleep(ctx, min(5*time.Millisecond+waited/10, max(50*time.Millisecond, min(20*took, time.Second)))):
 			return fmt.Errorf("waiting for %s: %w", what, context.Cause(ctx))
 		}
 	}

@@ -127,7 +127,7 @@ func (w *Workload) Pods() []corev1.Pod {
 	l := w.lab
 	l.t.Helper()
 	list, err := l.Client.CoreV1().Pods(w.Namespace).List(l.ctx, metav1.ListOptions{LabelSelector: appLabel + "=" + w.Name})
-	l.must(err)
+	l.Must(err)
 	return list.Items
 }
 
@@ -138,7 +138,7 @@ func (w *Workload) WaitReady() {
 	want := w.replicas
 	if w.everyNode {
 		nodes, err := l.Client.CoreV1().Nodes().List(l.ctx, metav1.ListOptions{})
-		l.must(err)
+		l.Must(err)
 		want = len(nodes.Items)
 	}
 	startTime, _ := time.ParseDuration(w.template.Annotations[startAnnotation]) // Zero if there is none.
@@ -149,13 +149,23 @@ func (w *Workload) WaitReady() {
 	})
 }
 
+// Delete removes a Deployment and any budget of its name, and does not wait for the pods.
+func (w *Workload) Delete() {
+	l := w.lab
+	l.t.Helper()
+	l.Must(l.Client.AppsV1().Deployments(w.Namespace).Delete(l.ctx, w.Name, metav1.DeleteOptions{}))
+	if err := l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(l.ctx, w.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		l.Must(err)
+	}
+}
+
 // Roll changes a DaemonSet's template, as a new release would, and does not wait.
 func (w *Workload) Roll() {
 	l := w.lab
 	l.t.Helper()
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"lab.offramp/rolled":%q}}}}}`, time.Now().Format(time.RFC3339Nano))
 	_, err := l.Client.AppsV1().DaemonSets(w.Namespace).Patch(l.ctx, w.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	l.must(err)
+	l.Must(err)
 }
 
 func (l *Lab) workload(name string, options []Option) *Workload {
@@ -176,7 +186,7 @@ func (l *Lab) workload(name string, options []Option) *Workload {
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account}}, metav1.CreateOptions{})
 	for _, err := range []error{namespaceErr, accountErr} {
 		if !apierrors.IsAlreadyExists(err) {
-			l.must(err)
+			l.Must(err)
 		}
 	}
 	return w
@@ -209,7 +219,7 @@ func (w *Workload) mountClaim() {
 
 func (w *Workload) created(err error) *Workload {
 	w.lab.t.Helper()
-	w.lab.must(err)
+	w.lab.Must(err)
 	w.WaitReady()
 	return w
 }

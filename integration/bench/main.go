@@ -1,0 +1,98 @@
+// Command bench measures offramp on the lab. With no argument it measures everything and rewrites
+// the figures in the docs; with some, it only prints those parts. It needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/offramp/offramp/integration/internal/lab"
+)
+
+type bench struct {
+	ctx  context.Context
+	pool *lab.Pool
+	runs int
+}
+
+// results hold what was measured. A part that was left out is empty.
+type results struct {
+	races []race
+	costs []cost
+	large *large
+}
+
+func main() {
+	runs := flag.Int("runs", 3, "how many runs each median is taken from")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, max(*runs, 1), flag.Args())
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, runs int, only []string) (err error) {
+	parts := []string{"node", "budget", "burst", "cost", "thousand", "large"}
+	for i, name := range only {
+		if only[i] = strings.ToLower(strings.TrimSpace(name)); !slices.Contains(parts, only[i]) {
+			return fmt.Errorf("there is no part %q: choose from %s", name, strings.Join(parts, ", "))
+		}
+	}
+	b := &bench{ctx: ctx, runs: runs}
+	if b.pool, err = lab.NewPool(ctx, 1); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.pool.Close()) }()
+
+	measured, err := b.measure(func(part string) bool { return len(only) == 0 || slices.Contains(only, part) })
+	if err != nil {
+		return err
+	}
+	return publish(measured, runs, len(only) == 0)
+}
+
+func (b *bench) measure(wanted func(part string) bool) (all results, err error) {
+	var costed []work
+	for _, w := range []work{oneNode(), oneBudget(), burstOf(100)} {
+		if wanted(w.name) {
+			r, err := b.race(w)
+			if err != nil {
+				return all, err
+			}
+			all.races = append(all.races, r)
+		}
+		if wanted("cost") {
+			costed = append(costed, w)
+		}
+	}
+	if wanted("thousand") {
+		costed = append(costed, burstOf(1000))
+	}
+	for _, w := range costed {
+		c, err := b.cost(w)
+		if err != nil {
+			return all, err
+		}
+		all.costs = append(all.costs, c)
+	}
+	if wanted("large") {
+		figures, err := b.large()
+		all.large = &figures
+		return all, err
+	}
+	return all, nil
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, format+"\n", args...)
+}

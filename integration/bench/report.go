@@ -1,0 +1,147 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+const (
+	figuresPage = "docs/figures.md"
+	chartFile   = "docs/speed.svg"
+)
+
+// section is a part of the figures page that the benchmark owns.
+type section struct{ name, text string }
+
+// publish prints the figures, and puts them in the docs if they are complete.
+func publish(all results, runs int, complete bool) error {
+	sections := []section{{"machine", machine(runs)}, {"speed", speedTable(all.races)}, {"cost", costTable(all.costs)}, {"large", largeTable(all.large)}}
+	for _, s := range sections {
+		if s.text != "" {
+			fmt.Println(s.text)
+		}
+	}
+	if !complete {
+		return nil
+	}
+	page, err := os.ReadFile(figuresPage)
+	if err != nil {
+		return fmt.Errorf("%w: run this from the root of a clone", err)
+	}
+	if page, err = fill(page, sections); err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(figuresPage, page, 0o644), os.WriteFile(chartFile, []byte(chart(all.races)), 0o644))
+}
+
+func fill(page []byte, sections []section) ([]byte, error) {
+	for _, s := range sections {
+		begin, end := "<!-- bench:"+s.name+" -->\n", "<!-- /bench -->"
+		old := regexp.MustCompile(`(?s)` + begin + `.*?` + end)
+		if !old.Match(page) {
+			return nil, fmt.Errorf("%s has no place for the figures: put back %q and %q", figuresPage, begin, end)
+		}
+		page = old.ReplaceAllLiteral(page, []byte(begin+s.text+end))
+	}
+	return page, nil
+}
+
+func machine(runs int) string {
+	processor, memory := "an unknown processor", uint64(0)
+	if proc, err := procfs.NewDefaultFS(); err == nil {
+		if cpus, err := proc.CPUInfo(); err == nil && len(cpus) > 0 {
+			processor = cpus[0].ModelName
+		}
+		if info, err := proc.Meminfo(); err == nil && info.MemTotalBytes != nil {
+			memory = *info.MemTotalBytes
+		}
+	}
+	return fmt.Sprintf("Measured on %d cores of %s with %.0f GiB, %s/%s, %s. Medians are of %d runs.\n",
+		runtime.NumCPU(), processor, float64(memory)/(1<<30), runtime.GOOS, runtime.GOARCH, runtime.Version(), runs)
+}
+
+func speedTable(races []race) string {
+	var rows [][]string
+	for _, r := range races {
+		verdict := "met"
+		if r.ratio(r.offramp) > r.target || slices.Max(r.offramp.movedTwice) > 0 {
+			verdict = "**missed**"
+		}
+		against := func(l laps) string { return fmt.Sprintf("%s, %.2fx", spread(l), r.ratio(l)) }
+		rows = append(rows, []string{
+			r.title, spread(r.floor), against(r.offramp), fmt.Sprintf("%gx, %s", r.target, verdict), against(r.kubectl),
+			fmt.Sprintf("%d / %d", slices.Max(r.offramp.movedTwice), slices.Max(r.kubectl.movedTwice)),
+		})
+	}
+	return table([]string{"Work", "Floor", "offramp", "Target", "`kubectl drain`", "Most pods moved twice, offramp / kubectl"}, rows)
+}
+
+func spread(l laps) string {
+	return fmt.Sprintf("%.2f s (%.2f–%.2f)", median(l.took).Seconds(), slices.Min(l.took).Seconds(), slices.Max(l.took).Seconds())
+}
+
+func costTable(costs []cost) string {
+	var rows [][]string
+	for _, c := range costs {
+		per := func(total, among int) string { return fmt.Sprintf("%.1f", float64(total)/float64(among)) }
+		each := time.Duration(c.nodes)
+		rows = append(rows, []string{
+			c.title, per(c.podCalls, c.pods), per(c.nodeCalls, c.nodes), per(c.awsCalls, c.nodes),
+			millis(c.cpu / each), millis(c.took / each), megabytes(c.peak), strconv.Itoa(c.movedTwice),
+		})
+	}
+	return table([]string{"Work", "Kubernetes calls per pod", "Others per node", "AWS calls per node", "CPU per node", "Time per node", "Peak memory", "Moved twice"}, rows)
+}
+
+func largeTable(f *large) string {
+	if f == nil {
+		return ""
+	}
+	return table([]string{fmt.Sprintf("Among %s Nodes of %.0f kB", thousands(largeNodes), float64(f.nodeBytes)/1e3), "Figure"}, [][]string{
+		{"`serve`, idle: memory", fmt.Sprintf("%s, and %s at its peak", megabytes(f.idle.Resident), megabytes(f.idle.Peak))},
+		{"`serve`, idle: CPU", fmt.Sprintf("%.1f%% of a core", 100*f.idle.CPU.Seconds()/idleFor.Seconds())},
+		{"`serve`, idle: lists after the start", strconv.Itoa(f.idleLists)},
+		{"Lambda: from the event to the cordon", millis(f.finding)},
+		{"Lambda: CPU for the invocation", millis(f.findingCPU)},
+		{"Lambda: peak memory", megabytes(f.findingPeak)},
+		{"Scheduling a pod, no node sealed", millis(f.open)},
+		{fmt.Sprintf("Scheduling a pod, %d other nodes sealed", sealedNodes), millis(f.sealed)},
+	})
+}
+
+func table(head []string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "| %s |\n|%s\n", strings.Join(head, " | "), strings.Repeat("---|", len(head)))
+	for _, row := range rows {
+		fmt.Fprintf(&out, "| %s |\n", strings.Join(row, " | "))
+	}
+	return out.String()
+}
+
+func millis(d time.Duration) string {
+	if d < 100*time.Millisecond {
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	}
+	return thousands(int(d.Milliseconds())) + " ms"
+}
+
+func megabytes(bytes uint64) string { return fmt.Sprintf("%.0f MB", float64(bytes)/1e6) }
+
+func thousands(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", thousands(n/1000), n%1000)
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/offramp/offramp/integration/internal/lab"
+)
+
+// work is a cluster with some nodes that are about to leave.
+type work struct {
+	name, title string
+	nodes, pods int
+	start, stop time.Duration
+	budgeted    bool
+	// target is the most that offramp may take, as a multiple of the floor.
+	target float64
+}
+
+func oneNode() work {
+	return work{name: "node", title: "1 node, 30 pods", nodes: 1, pods: 30, stop: 2 * time.Second, target: 1.15}
+}
+
+func oneBudget() work {
+	return work{name: "budget", title: "8 replicas, one at a time", nodes: 1, pods: 8, start: time.Second, stop: time.Second, budgeted: true, target: 1.2}
+}
+
+func burstOf(nodes int) work {
+	return work{name: "burst", title: thousands(nodes) + " nodes of 10 pods", nodes: nodes, pods: 10 * nodes, stop: 2 * time.Second, target: 1.3}
+}
+
+// stage is a work that has been set up.
+type stage struct {
+	work
+	lab     *lab.Lab
+	leaving []*lab.Node
+	// budgeted is nil if there is no budget.
+	budgeted *lab.Workload
+}
+
+const (
+	// namespace is not that of the Events on Nodes, so that the two kinds can be told apart.
+	namespace = "apps"
+	// deploymentSize gives a larger work more Deployments, not larger ones.
+	deploymentSize = 100
+)
+
+func (w work) setUp(l *lab.Lab) stage {
+	s := stage{work: w, lab: l, leaving: l.Nodes(w.nodes)}
+	l.Nodes(max(w.nodes/10, 1))
+	for i := 0; i*deploymentSize < w.pods; i++ {
+		first := i * deploymentSize % w.nodes
+		app := l.Deployment(fmt.Sprint("app-", i), lab.On(s.leaving[first:min(first+deploymentSize, w.nodes)]...),
+			lab.Namespace(namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
+		if w.budgeted {
+			s.budgeted = app.Budget(lab.MaxUnavailable(1))
+		}
+	}
+	return s
+}
+
+func (w work) settings(more ...lab.Setting) []lab.Setting {
+	if w.nodes > 100 {
+		return append(more, lab.Disposable())
+	}
+	return more
+}
+
+// patience is far more than the slowest driver needs.
+func (w work) patience() time.Duration {
+	return 2*lab.Patience + time.Duration(w.nodes)*time.Second
+}
+
+// movedTwice counts the replacements that landed on a leaving node.
+func (s stage) movedTwice() int {
+	return s.lab.Timeline.On(s.leaving...).Kind(lab.PodBound).Count() - s.pods
+}
+
+// verify makes sure that what was timed was a drain.
+func (s stage) verify() {
+	on := s.lab.Timeline.On(s.leaving...)
+	on.Kind(lab.NodeDeleted).WaitCount(s.nodes)
+	on.Kind(lab.PodStopped).WaitCount(s.pods)
+	if s.budgeted != nil {
+		s.lab.Timeline.WantReady(s.pods - 1)
+	}
+}
+
+func median[T time.Duration | int](samples []T) T {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}

@@ -1,0 +1,186 @@
+package integration_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/offramp/offramp/integration/internal/lab"
+)
+
+// Each complaint opens with the promise that was broken, which is how `make mutants` knows it.
+
+// replay is the state of the world at one point of a timeline.
+type replay struct {
+	timeout time.Duration
+	budgets map[string]int
+	nodes   map[string]*nodeReplay
+	ready   map[string]map[types.UID]bool // By app.
+	broken  []error
+}
+
+type nodeReplay struct {
+	// leaving lasts from the start of a hook until the machine runs again. held is until the hook ends.
+	leaving, held bool
+
+	cordoned time.Time
+	running  map[types.UID]lab.Entry
+}
+
+// brokenPromises replays a timeline of scale-ins.
+func brokenPromises(entries []lab.Entry, timeout time.Duration, budgets map[string]int) []error {
+	r := &replay{timeout: timeout, budgets: budgets, nodes: map[string]*nodeReplay{}, ready: map[string]map[types.UID]bool{}}
+	for _, e := range entries {
+		if r.nodes[e.Node] == nil {
+			r.nodes[e.Node] = &nodeReplay{running: map[types.UID]lab.Entry{}}
+		}
+		if r.ready[e.App] == nil {
+			r.ready[e.App] = map[types.UID]bool{}
+		}
+		r.judge(e, r.nodes[e.Node])
+		r.apply(e, r.nodes[e.Node])
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.nodes)) {
+		if r.nodes[name].held {
+			r.broken = append(r.broken, fmt.Errorf("hook left waiting: %s is still held", name))
+		}
+	}
+	return r.broken
+}
+
+func (r *replay) apply(e lab.Entry, n *nodeReplay) {
+	switch e.Kind {
+	case lab.HookStarted:
+		n.leaving, n.held, n.cordoned = true, true, time.Time{}
+	case lab.HookCompleted, lab.HookTimedOut:
+		n.held = false
+	case lab.InstanceRunning:
+		n.leaving = false
+	case lab.NodeCordoned:
+		n.cordoned = e.At
+	case lab.PodStarted:
+		n.running[e.UID] = e
+	case lab.PodReady:
+		r.ready[e.App][e.UID] = true
+	case lab.PodSignalled:
+		delete(r.ready[e.App], e.UID)
+	case lab.PodStopped, lab.PodKilled, lab.PodLost:
+		delete(r.ready[e.App], e.UID)
+		delete(n.running, e.UID)
+	default:
+	}
+}
+
+func (r *replay) judge(e lab.Entry, n *nodeReplay) {
+	complain := func(promise, format string, args ...any) {
+		r.broken = append(r.broken, fmt.Errorf("%s: at %s, %s: %s", promise, e.At.Format("15:04:05.000"), e, fmt.Sprintf(format, args...)))
+	}
+	// The deadline is stored in whole seconds, and counted from just before the cordon.
+	past := func(d time.Duration) bool { return !n.cordoned.IsZero() && e.At.Sub(n.cordoned) >= d-2*time.Second }
+
+	switch e.Kind {
+	case lab.NodeCordoned, lab.NodeExcluded, lab.NodeSealed, lab.NodeOutOfService, lab.NodeDeleted, lab.PodSignalled:
+		if !n.leaving {
+			complain("bystander touched", "the node was not leaving")
+		}
+	default:
+	}
+	switch e.Kind {
+	case lab.HookTimedOut:
+		complain("hook left waiting", "it was never completed")
+	case lab.HookCompleted:
+		if e.Result != "CONTINUE" {
+			complain("hook left waiting", "it was abandoned")
+		}
+		for _, pod := range n.running {
+			if !past(r.timeout) {
+				complain("released under a pod", "%s was still running", pod.Pod)
+			}
+		}
+	case lab.PodSignalled:
+		for _, pod := range n.running {
+			if tierOf(pod.App) < tierOf(e.App) {
+				complain("phase out of order", "%s was still running", pod.Pod)
+			}
+		}
+		if left := len(r.ready[e.App]) - 1; r.ready[e.App][e.UID] && left < r.budgets[e.App] && !past(r.timeout/2) {
+			complain("budget broken early", "%d pods were left ready, and the budget asks for %d", left, r.budgets[e.App])
+		}
+	default:
+	}
+}
+
+func tierOf(app string) int { return slices.Index([]string{"logs", "cni"}, app) }
+
+// leftovers looks at the queue and the cluster once all should be over.
+func (c *chaos) leftovers() (found []error) {
+	l := c.l
+	for _, m := range l.Queue.Messages() {
+		found = append(found, fmt.Errorf("message left behind: received %d times: %s", m.Receives, m.Body))
+	}
+	marked := func(object metav1.Object) {
+		keys := slices.Concat(slices.Collect(maps.Keys(object.GetLabels())), slices.Collect(maps.Keys(object.GetAnnotations())), object.GetFinalizers())
+		for _, key := range keys {
+			if strings.HasPrefix(key, "offramp/") || key == corev1.LabelNodeExcludeBalancers {
+				found = append(found, fmt.Errorf("mark left behind: %s has %s", object.GetName(), key))
+			}
+		}
+	}
+	nodes, err := l.Client.CoreV1().Nodes().List(l.Context(), metav1.ListOptions{})
+	l.Must(err)
+	for _, node := range nodes.Items {
+		marked(&node)
+		outOfService := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+		if inService := slices.ContainsFunc(c.serving, func(n *lab.Node) bool { return n.Name == node.Name }); !inService || node.Spec.Unschedulable || outOfService {
+			found = append(found, fmt.Errorf("mark left behind: Node %s is neither gone nor back in use", node.Name))
+		}
+	}
+	pods, err := l.Client.CoreV1().Pods(metav1.NamespaceAll).List(l.Context(), metav1.ListOptions{})
+	l.Must(err)
+	for _, pod := range pods.Items {
+		marked(&pod)
+	}
+	return found
+}
+
+// footprint is what an idle handler holds.
+type footprint struct {
+	goroutines, files float64
+	// heap is the collector's goal, which follows what was live at its last run and not the garbage since.
+	heap float64
+}
+
+func (c *chaos) footprint() footprint {
+	h := c.replicas[0]
+	if !h.Running() {
+		c.l.Must(crashOf(h))
+	}
+	c.l.Sleep(4 * time.Second) // Past the last timer of a finished drain.
+	f := footprint{files: h.Metric("process_open_fds"), heap: h.Metric("go_memstats_next_gc_bytes")}
+	// A pooled connection has two goroutines, and how many there are depends on the largest burst.
+	f.goroutines = h.Metric("go_goroutines") - 2*f.files
+	return f
+}
+
+func (c *chaos) growth(t *testing.T) (found []error) {
+	if c.witness == nil {
+		return nil // The run stalled, which is reported.
+	}
+	was, is := *c.witness, c.footprint()
+	t.Logf("over the last %d terminations: goroutines beyond those of connections %+.0f, open files %.0f to %.0f, heap goal %.1f to %.1f MB",
+		c.started-*chaosTerminations/3, is.goroutines-was.goroutines, was.files, is.files, was.heap/1e6, is.heap/1e6)
+	if is.goroutines > was.goroutines+15 || is.files > was.files+50 {
+		found = append(found, fmt.Errorf("goroutines grew: from %+v to %+v", was, is))
+	}
+	if is.heap > was.heap+8e6 {
+		found = append(found, fmt.Errorf("memory grew: from %+v to %+v", was, is))
+	}
+	return found
+}
