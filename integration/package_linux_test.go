@@ -62,6 +62,7 @@ func TestEachPackageDrainsANode(t *testing.T) {
 	t.Run("the CLI", func(t *testing.T) {
 		l, dir := newLab(t), t.TempDir()
 		runPackageStep(t, dir, "tar", "-xzf", filepath.Join(dist, "offramp_linux_"+runtime.GOARCH+".tar.gz"))
+		wantPhrases(t, runPackageStep(t, dir, "cat", "THIRD-PARTY-NOTICES"), "k8s.io/client-go v", "AWS SDK for Go")
 		binary := filepath.Join(dir, "offramp")
 		wantPhrases(t, runPackageStep(t, dir, binary, "version"), "offramp "+packageVersion+" ")
 		wantPhrases(t, runPackageStep(t, dir, binary, "manifests"), "offramp-seal")

@@ -36,6 +36,21 @@ func parsePlatforms(typed string) ([]platform, error) {
 	return platforms, nil
 }
 
+// program is an executable, with the notices that must go wherever it does.
+type program struct {
+	executable []byte
+	notices    file
+}
+
+func (r release) program(ctx context.Context, command string, p platform) (program, error) {
+	executable, err := r.compile(ctx, command, p)
+	if err != nil {
+		return program{}, err
+	}
+	notices, err := r.notices(ctx, command, p)
+	return program{executable, notices}, err
+}
+
 // compile returns one of the commands as a static executable.
 func (r release) compile(ctx context.Context, command string, p platform) ([]byte, error) {
 	fmt.Fprintf(r.progress, "compiling %s for %s/%s\n", command, p.os, p.arch)
@@ -46,14 +61,23 @@ func (r release) compile(ctx context.Context, command string, p platform) ([]byt
 	defer os.RemoveAll(dir)
 	output := filepath.Join(dir, command)
 
-	//nolint:gosec // The version has been checked, and the rest is ours.
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w -X "+versionSymbol+"="+r.version, "-o", output, "./cmd/"+command)
-	cmd.Dir = r.source
+	if _, err := r.runGo(ctx, p, "build", "-ldflags=-s -w -X "+versionSymbol+"="+r.version, "-o", output, "./cmd/"+command); err != nil {
+		return nil, fmt.Errorf("compile %s for %s/%s: %w", command, p.os, p.arch, err)
+	}
+	return os.ReadFile(output) //nolint:gosec // In a directory that we made.
+}
+
+// runGo returns what the go command prints.
+func (r release) runGo(ctx context.Context, p platform, args ...string) ([]byte, error) {
+	var complaints strings.Builder
+	cmd := exec.CommandContext(ctx, "go", args...) //nolint:gosec // The version has been checked, and the rest is ours.
+	cmd.Dir, cmd.Stderr = r.source, &complaints
 	// The builder's own Go settings must not reach the executable.
 	cmd.Env = append(os.Environ(), "GOOS="+p.os, "GOARCH="+p.arch, "GOAMD64=v1", "GOARM64=v8.0",
 		"CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compile %s for %s/%s: %w\n%s", command, p.os, p.arch, err, out)
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, &complaints)
 	}
-	return os.ReadFile(output) //nolint:gosec // In a directory that we made.
+	return out, nil
 }

@@ -16,11 +16,12 @@ import (
 )
 
 // image holds the executable and the root certificates, on no base.
-func (r release) image(p platform, executable []byte, license file) (mutate.IndexAddendum, error) {
+func (r release) image(p platform, cli program, license file) (mutate.IndexAddendum, error) {
 	files, err := tarGzipOf(
 		file{name: "etc/ssl/certs/ca-certificates.crt", content: rootCertificates()},
-		file{name: "usr/local/bin/offramp", content: executable, executable: true},
+		file{name: "usr/local/bin/offramp", content: cli.executable, executable: true},
 		file{name: "usr/share/doc/offramp/" + license.name, content: license.content},
+		file{name: "usr/share/doc/offramp/" + cli.notices.name, content: cli.notices.content},
 	)
 	if err != nil {
 		return mutate.IndexAddendum{}, err

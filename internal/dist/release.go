@@ -70,22 +70,22 @@ func (r release) build(ctx context.Context) (map[string][]byte, error) {
 	}
 	var images []mutate.IndexAddendum
 	for _, p := range r.platforms {
-		cli, err := r.compile(ctx, "offramp", p)
+		cli, err := r.program(ctx, "offramp", p)
 		if err != nil {
 			return nil, err
 		}
-		if packages[fmt.Sprintf(cliName, p)], err = tarGzipOf(license, file{name: "offramp", content: cli, executable: true}); err != nil {
+		if packages[fmt.Sprintf(cliName, p)], err = tarGzipOf(license, cli.notices, file{name: "offramp", content: cli.executable, executable: true}); err != nil {
 			return nil, err
 		}
 		if p.os != "linux" {
 			continue
 		}
 
-		bootstrap, err := r.compile(ctx, "offramp-lambda", p)
+		bootstrap, err := r.program(ctx, "offramp-lambda", p)
 		if err != nil {
 			return nil, err
 		}
-		if packages[fmt.Sprintf(lambdaName, p)], err = zipOf(license, file{name: "bootstrap", content: bootstrap, executable: true}); err != nil {
+		if packages[fmt.Sprintf(lambdaName, p)], err = zipOf(license, bootstrap.notices, file{name: "bootstrap", content: bootstrap.executable, executable: true}); err != nil {
 			return nil, err
 		}
 		image, err := r.image(p, cli, license)

@@ -40,12 +40,21 @@ func tinySource(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, fstest.MapFS{
-		"go.mod":                     {Data: []byte("module tiny\n")},
+		"go.mod":                     {Data: []byte("module tiny\ngo 1.21\nrequire example.com/lib v1.0.0\nreplace example.com/lib => ./lib\n")},
 		"LICENSE":                    {Data: []byte("terms")},
-		"cmd/offramp/main.go":        {Data: []byte("package main\nfunc main() {}\n")},
+		"cmd/offramp/main.go":        {Data: []byte("package main\nimport _ \"example.com/lib\"\nfunc main() {}\n")},
 		"cmd/offramp-lambda/main.go": {Data: []byte("package main\nfunc main() {}\n")},
 		"infra/chart/Chart.yaml":     {Data: []byte("apiVersion: v2\nversion: 0\nappVersion: v0\n")},
 		"infra/chart/chart.go":       {Data: []byte("package chart\n")},
+
+		"lib/go.mod":            {Data: []byte("module example.com/lib\n")},
+		"lib/license.go":        {Data: []byte("package lib\nimport _ \"example.com/lib/fork/deep\"\n")},
+		"lib/LICENSE.txt":       {Data: []byte("the library's terms")},
+		"lib/NOTICE":            {Data: []byte("the library's notice")},
+		"lib/fork/LICENSE":      {Data: []byte("the fork's terms")},
+		"lib/fork/deep/COPYING": {Data: []byte("the library's terms")},
+		"lib/fork/deep/deep.go": {Data: []byte("package deep\n")},
+		"lib/other/LICENSE":     {Data: []byte("unlinked")},
 	}))
 	return dir
 }
@@ -117,6 +126,14 @@ func wantExecutable(t *testing.T, archive fs.FS, name, command string, p platfor
 	}
 }
 
+func wantNotices(t *testing.T, archive fs.FS, dir, command string) {
+	t.Helper()
+	text, err := fs.ReadFile(archive, dir+noticesName)
+	if err != nil || !bytes.HasPrefix(text, []byte(command+" includes")) {
+		t.Errorf("want the notices of %s, got %.40q, %v", command, text, err)
+	}
+}
+
 func TestEachPlatformGetsItsPackages(t *testing.T) {
 	dir := t.TempDir()
 	writeTiny(t, dir, "linux/amd64 linux/arm64 darwin/arm64")
@@ -131,13 +148,16 @@ func TestEachPlatformGetsItsPackages(t *testing.T) {
 	}
 	linux := []platform{{"linux", "amd64"}, {"linux", "arm64"}}
 	for _, p := range append(linux, platform{"darwin", "arm64"}) {
-		wantExecutable(t, untarGzip(t, packages[fmt.Sprintf(cliName, p)]), "offramp", "offramp", p)
+		archive := untarGzip(t, packages[fmt.Sprintf(cliName, p)])
+		wantExecutable(t, archive, "offramp", "offramp", p)
+		wantNotices(t, archive, "", "offramp")
 	}
 	for _, p := range linux {
 		data := packages[fmt.Sprintf(lambdaName, p)]
 		archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 		check(t, err)
 		wantExecutable(t, archive, "bootstrap", "offramp-lambda", p)
+		wantNotices(t, archive, "", "offramp-lambda")
 	}
 	wantImages(t, packages[imageName], linux)
 
@@ -180,7 +200,8 @@ func wantImages(t *testing.T, archive []byte, platforms []platform) {
 			t.Errorf("the image runs as %q", config.Config.User)
 		}
 		files := untar(t, mutate.Extract(image))
-		wantNames(t, files, "etc/ssl/certs/ca-certificates.crt", "usr/local/bin/offramp", "usr/share/doc/offramp/LICENSE")
+		wantNames(t, files, "etc/ssl/certs/ca-certificates.crt", "usr/local/bin/offramp", "usr/share/doc/offramp/LICENSE", "usr/share/doc/offramp/"+noticesName)
+		wantNotices(t, files, "usr/share/doc/offramp/", "offramp")
 		wantExecutable(t, files, strings.TrimPrefix(config.Config.Entrypoint[0], "/"), "offramp", p)
 		wantAmazonRoot(t, files["etc/ssl/certs/ca-certificates.crt"].Data)
 	}
