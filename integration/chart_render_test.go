@@ -1,13 +1,11 @@
 package integration_test
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -205,39 +203,4 @@ func chartEnv(container corev1.Container) (env []string) {
 		env = append(env, variable.Name+"="+variable.Value)
 	}
 	return env
-}
-
-// wantChartAlertsUseOnly takes the metrics of a handler that has finished a drain, and so has them all.
-func wantChartAlertsUseOnly(t *testing.T, exposition string) {
-	t.Helper()
-	object := renderChart(t, "--set=prometheusRule.enabled=true")["PrometheusRule/offramp"]
-	var rules struct {
-		Spec struct {
-			Groups []struct {
-				Rules []struct{ Alert, Expr string }
-			}
-		}
-	}
-	text, err := object.MarshalJSON()
-	if err := errors.Join(err, json.Unmarshal(text, &rules)); err != nil {
-		t.Fatal(err)
-	}
-
-	metric := regexp.MustCompile(`(offramp_\w+)(?:\{(\w+))?`)
-	for _, group := range rules.Spec.Groups {
-		for _, rule := range group.Rules {
-			uses := metric.FindAllStringSubmatch(rule.Expr, -1)
-			if len(uses) == 0 {
-				t.Errorf("%s uses none of offramp's metrics", rule.Alert)
-			}
-			for _, use := range uses {
-				if !regexp.MustCompile(`(?m)^` + use[1] + `\b.*\b` + use[2] + `\b`).MatchString(exposition) {
-					t.Errorf("%s uses %s, which the handler does not export", rule.Alert, use[0])
-				}
-			}
-		}
-	}
-	if len(rules.Spec.Groups) == 0 {
-		t.Error("the PrometheusRule is empty")
-	}
 }

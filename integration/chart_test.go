@@ -187,10 +187,6 @@ func TestTheChartInARestrictedNamespaceDrainsItsOwnNodeAfterAReinstall(t *testin
 	l.Timeline.App("offramp").WantReady(1)
 	wantQuietDrain(t, h, leaving)
 	wantDrainSummary(t, l, h, leaving, "drained")
-
-	l.Wait("the message to be counted", lab.Patience, func() bool { return h.Metric("offramp_messages_total") > 0 })
-	_, exposition := h.Get("/metrics")
-	wantChartAlertsUseOnly(t, exposition)
 }
 
 func TestTheChartsPauseRollsOutWithEveryNodeCordonedAndTheAPIUnreachable(t *testing.T) {

@@ -23,19 +23,25 @@ type shippedAlert struct {
 	Annotations struct{ Summary, Description, Runbook string }
 }
 
-func shippedAlerts(t *testing.T) (alerts []shippedAlert) {
-	t.Helper()
-	var file struct {
-		Groups []struct{ Rules []shippedAlert }
+type alertFile struct {
+	Groups []struct{ Rules []shippedAlert }
+}
+
+func (f alertFile) alerts() (alerts []shippedAlert) {
+	for _, group := range f.Groups {
+		alerts = append(alerts, group.Rules...)
 	}
+	return alerts
+}
+
+func shippedAlerts(t *testing.T) []shippedAlert {
+	t.Helper()
+	var file alertFile
 	text, err := os.ReadFile(chartSource + "/alerts.yaml")
 	if err := errors.Join(err, yaml.Unmarshal(text, &file)); err != nil {
 		t.Fatal(err)
 	}
-	for _, group := range file.Groups {
-		alerts = append(alerts, group.Rules...)
-	}
-	return alerts
+	return file.alerts()
 }
 
 // wantQueryUsesOnlyExported checks each metric in a query, and each label in the query and in its caption.
@@ -76,7 +82,17 @@ func wantQueryUsesOnlyExported(t *testing.T, query, caption string) {
 }
 
 func TestTheAlertsUseOnlyMetricsAndLabelsThatExist(t *testing.T) {
-	for _, alert := range shippedAlerts(t) {
+	t.Parallel()
+	var rule struct{ Spec alertFile }
+	text, err := renderChart(t, "--set=prometheusRule.enabled=true")["PrometheusRule/offramp"].MarshalJSON()
+	if err := errors.Join(err, json.Unmarshal(text, &rule)); err != nil {
+		t.Fatal(err)
+	}
+	alerts := rule.Spec.alerts()
+	if len(alerts) == 0 || !slices.Equal(alerts, shippedAlerts(t)) {
+		t.Errorf("the PrometheusRule differs from alerts.yaml: %+v", alerts)
+	}
+	for _, alert := range alerts {
 		wantQueryUsesOnlyExported(t, alert.Expr, alert.Annotations.Summary+alert.Annotations.Description)
 	}
 }
