@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/offramp/offramp/pkg/termination"
 )
 
 // Agent is the agent's DaemonSet.
@@ -23,9 +27,10 @@ type Kubelet struct {
 
 // Node is one of the cluster's.
 type Node struct {
-	Name                  string
-	Linux, Ready, Guarded bool
-	Created               time.Time
+	Name         string
+	Linux, Ready bool
+	Finalizers   []string
+	Created      time.Time
 }
 
 func agent(f *Facts) []Finding {
@@ -90,19 +95,20 @@ func guards(f *Facts) []Finding {
 	if f.Nodes.Err != nil {
 		return []Finding{unchecked("for deletion guards", f.Nodes.Err)}
 	}
-	guarded, why := f.nodes(func(n Node) bool { return n.Guarded }), f.whyNoHandler()
+	guard := termination.WithGuard(&corev1.Node{}, true).Finalizers[0]
+	guarded, why := f.nodes(func(n Node) bool { return slices.Contains(n.Finalizers, guard) }), f.whyNoHandler()
 	if len(guarded) == 0 {
 		return nil
 	}
-	remove := f.kubectl(slices.Concat([]string{"patch", "node"}, guarded, []string{"-p", `{"metadata":{"$deleteFromPrimitiveList/finalizers":["offramp/guard"]}}`})...)
+	remove := f.kubectl(slices.Concat([]string{"patch", "node"}, guarded, []string{"-p", `{"metadata":{"$deleteFromPrimitiveList/finalizers":["` + guard + `"]}}`})...)
 	switch {
 	case why != "":
-		return []Finding{failed("The finalizer offramp/guard keeps %s from being deleted, and nothing removes it, since %s.", named("Node", guarded), why).
+		return []Finding{failed("The finalizer %s keeps %s from being deleted, and nothing removes it, since %s.", guard, named("Node", guarded), why).
 			fix("Start the handler, or remove the finalizer:", remove)}
 	case f.Function() == nil && f.Serving() == nil:
-		return []Finding{unchecked("that a handler removes the finalizer offramp/guard", cmp.Or(f.Deployment.Err, f.Functions.Err, errElsewhere))}
+		return []Finding{unchecked("that a handler removes the finalizer "+guard, cmp.Or(f.Deployment.Err, f.Functions.Err, errElsewhere))}
 	case !f.Settings.GuardNodeDeletion:
-		return []Finding{warning("OFFRAMP_GUARD_NODE_DELETION is off, but the finalizer offramp/guard is still on %s.", named("Node", guarded)).
+		return []Finding{warning("OFFRAMP_GUARD_NODE_DELETION is off, but the finalizer %s is still on %s.", guard, named("Node", guarded)).
 			fix("The handler should remove it within a minute. If not:", remove)}
 	default:
 		return []Finding{passed("The deletion guard is on %s.", count(len(guarded), "Node"))}

@@ -30,7 +30,7 @@ func TestTheAgentAndTheGuard(t *testing.T) {
 	}
 	var off Seen[time.Duration]
 	guard := func(f *Facts, on bool) {
-		f.Nodes.Value, f.Settings.GuardNodeDeletion = []Node{{Name: "a", Guarded: true}, {Name: "b"}}, on
+		f.Nodes.Value, f.Settings.GuardNodeDeletion = []Node{{Name: "a", Finalizers: []string{"offramp/guard"}}, {Name: "b"}}, on
 	}
 	run(t,
 		is("beside a function, by a chart with no replicas", func(f *Facts) { with(f, 2, 2, off); f.Deployment.Value = &Deployment{} }),

@@ -13,9 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/offramp/offramp/internal/check"
+	"github.com/offramp/offramp/pkg/drain"
 )
-
-const agentAccount = "offramp-agent"
 
 // Nodes returns every Node.
 func (c *Cluster) Nodes(ctx context.Context) check.Seen[[]check.Node] {
@@ -26,7 +25,7 @@ func (c *Cluster) Nodes(ctx context.Context) check.Seen[[]check.Node] {
 		err = each(ctx, c.client.CoreV1().Nodes().List, func(n *corev1.Node) {
 			nodes = append(nodes, check.Node{
 				Name: n.Name, Created: n.CreationTimestamp.Time, Linux: n.Labels[corev1.LabelOSStable] == "linux",
-				Ready: slices.ContainsFunc(n.Status.Conditions, isReady), Guarded: slices.Contains(n.Finalizers, "offramp/guard"),
+				Ready: slices.ContainsFunc(n.Status.Conditions, isReady), Finalizers: n.Finalizers,
 			})
 		})
 		return nodes, err
@@ -37,7 +36,7 @@ func (c *Cluster) Nodes(ctx context.Context) check.Seen[[]check.Node] {
 func (c *Cluster) Agent(ctx context.Context, nodes []check.Node) check.Seen[*check.Agent] {
 	agent := see(ctx, c, "list daemonsets", func(ctx context.Context) (found *check.Agent, err error) {
 		err = each(ctx, c.client.AppsV1().DaemonSets("").List, func(d *appsv1.DaemonSet) {
-			if d.Spec.Template.Spec.ServiceAccountName == agentAccount {
+			if isAgent(d) {
 				found = &check.Agent{Namespace: d.Namespace, Name: d.Name, Wanted: int(d.Status.DesiredNumberScheduled), Ready: int(d.Status.NumberReady)}
 			}
 		})
@@ -49,6 +48,12 @@ func (c *Cluster) Agent(ctx context.Context, nodes []check.Node) check.Seen[*che
 		}
 	}
 	return agent
+}
+
+// isAgent asks whether a drain would take the DaemonSet's pods for the agent's.
+func isAgent(d *appsv1.DaemonSet) bool {
+	owner := metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
+	return drain.Outlives(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{*owner}}, Spec: d.Spec.Template.Spec})
 }
 
 // sample takes the oldest, the middle and the newest, which differ while a change rolls out.

@@ -45,7 +45,8 @@ func shipped(opts manifests.Options, agent *check.Agent) (objects []object, _ er
 	}
 	if agent != nil {
 		// Its policy names its account, which the chart may put in any namespace.
-		text = *bytes.NewBufferString(strings.ReplaceAll(text.String(), ":"+metav1.NamespaceSystem+":"+agentAccount, ":"+agent.Namespace+":"+agentAccount))
+		const user = "system:serviceaccount:"
+		text = *bytes.NewBufferString(strings.ReplaceAll(text.String(), user+metav1.NamespaceSystem+":", user+agent.Namespace+":"))
 	}
 	for documents := yaml.NewYAMLToJSONDecoder(&text); ; {
 		var o object
