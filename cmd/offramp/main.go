@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/offramp/offramp/pkg/drain"
 )
 
 // exitCode ends a command that has already said all that there is to say.
@@ -27,9 +30,18 @@ func main() {
 		os.Exit(int(code))
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "offramp:", err)
+		fmt.Fprintln(os.Stderr, "offramp:", printableLines(err))
 		os.Exit(1)
 	}
+}
+
+// printableLines guards the terminal: an error can quote a Node's record, or an admission webhook.
+func printableLines(err error) string {
+	lines := strings.Split(err.Error(), "\n")
+	for i, line := range lines {
+		lines[i] = drain.Printable(line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func rootCommand() *cobra.Command {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/offramp/offramp/pkg/drain"
 	"github.com/offramp/offramp/pkg/termination"
 )
 
@@ -102,5 +103,5 @@ func restorationLine(node string, r termination.Restoration) string {
 	if r.Leaving != "" {
 		line += fmt.Sprintf("; it was leaving (%s), and a handler will drain it again if it still is", r.Leaving)
 	}
-	return line
+	return drain.Printable(line)
 }
