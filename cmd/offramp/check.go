@@ -9,10 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/offramp/offramp/internal/check"
+	"github.com/offramp/offramp/internal/console"
 )
 
 // exitUnchecked means that nothing failed, but not everything could be looked at.
-const exitUnchecked = 2
+const exitUnchecked = exitCode(2)
 
 var roleARN = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/\S+$`)
 
@@ -40,7 +41,7 @@ It exits with 1 if anything failed, and otherwise with 2 if anything could not b
   offramp check -o json | jq '.findings[] | select(.status != "passed")'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			write, err := reportWriter(output, wantsColour(cmd.OutOrStdout()))
+			printer, err := newPrinter(cmd, output)
 			if err != nil {
 				return err
 			}
@@ -51,15 +52,15 @@ It exits with 1 if anything failed, and otherwise with 2 if anything could not b
 			if cmd.Context().Err() != nil {
 				return errors.New("interrupted")
 			}
-			r := newReport(check.Judge(facts))
-			if err := write(cmd.OutOrStdout(), r); err != nil {
-				return fmt.Errorf("print the report: %w", err)
+			r := console.NewReport(check.Judge(facts))
+			if err := printer.Print(r); err != nil {
+				return err
 			}
 			switch {
 			case r.Summary.Failed > 0:
 				return exitCode(1)
 			case r.Summary.Unchecked > 0:
-				return exitCode(exitUnchecked)
+				return exitUnchecked
 			default:
 				return nil
 			}
@@ -67,6 +68,6 @@ It exits with 1 if anything failed, and otherwise with 2 if anything could not b
 	}
 	kube.addTo(cmd)
 	cmd.Flags().StringVar(&role, "role", "", "the ARN of the handler's IAM role, if it cannot be found")
-	cmd.Flags().StringVarP(&output, "output", "o", "text", "text, json or yaml")
+	addOutputFlag(cmd, &output)
 	return cmd
 }

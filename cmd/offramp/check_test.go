@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,36 +10,6 @@ import (
 
 	"github.com/offramp/offramp/internal/check"
 )
-
-// Run with UPDATE_GOLDEN=1 to rewrite the files.
-func TestTheReportInEachFormat(t *testing.T) {
-	r := newReport([]check.Finding{
-		{Area: "queue", Status: check.Passed, Message: "Queue prod exists."},
-		{Area: "queue", Status: check.Failed, Message: strings.Repeat("A long message wraps. ", 5), Fix: "A command never does:", Commands: []string{strings.Repeat("aws sqs ", 15) + "| cat"}},
-		{Area: "groups", Status: check.Warning, Message: "Group \x1b[2J\"a\"\nb has an odd name."},
-		{Area: "iam", Status: check.Unchecked, Message: "Could not check role handler."},
-	})
-	for file, format := range map[string]string{"report.txt": "text", "report-colour.txt": "text", "report.json": "JSON", "report.yaml": "yaml"} {
-		write, err := reportWriter(format, file != "report.txt")
-		if err != nil {
-			t.Fatal(err)
-		}
-		var got strings.Builder
-		if err := write(&got, r); err != nil {
-			t.Fatal(err)
-		}
-		path := "testdata/check-" + file
-		if os.Getenv("UPDATE_GOLDEN") != "" {
-			if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		want, err := os.ReadFile(path)
-		if diff := cmp.Diff(string(want), got.String()); err != nil || diff != "" {
-			t.Errorf("%s: %v\n%s", path, err, diff)
-		}
-	}
-}
 
 func TestTheHandlersSettingsWinOverTheOperators(t *testing.T) {
 	mine := map[string]string{
@@ -61,6 +31,31 @@ func TestTheHandlersSettingsWinOverTheOperators(t *testing.T) {
 		if s.ClusterName != c.cluster || s.DrainTimeout != c.timeout || !cmp.Equal(s.Differing, c.differing) || len(s.Problems) != c.problems ||
 			s.QueueURL != mine["OFFRAMP_QUEUE_URL"] || s.KubeconfigFile {
 			t.Errorf("%s: got %+v", name, s)
+		}
+	}
+}
+
+func TestTheClustersNameIsUncheckedWhileTheHandlerIsOutOfSight(t *testing.T) {
+	denied := check.DeniedError{Permission: "x:Y"}
+	for name, c := range map[string]struct {
+		functions, deployment error
+		want                  check.Status
+	}{
+		"the function cannot be read":  {functions: denied, want: check.Unchecked},
+		"there is no way into AWS":     {functions: check.ErrNoAWS, want: check.Unchecked},
+		"Deployments cannot be listed": {deployment: denied, want: check.Unchecked},
+		"there is no handler":          {want: check.Failed},
+		"there is no queue to look at": {functions: check.ErrNoQueue, want: check.Failed},
+	} {
+		var f check.Facts
+		f.Functions.Err, f.Deployment.Err = c.functions, c.deployment
+		f.Settings = settingsOf(&f, func(name string) string {
+			return map[string]string{"OFFRAMP_QUEUE_URL": "https://sqs.invalid/1/q"}[name]
+		})
+		found := slices.DeleteFunc(check.Judge(&f), func(f check.Finding) bool { return f.Area != "handler" })
+		failed := slices.ContainsFunc(found, func(f check.Finding) bool { return f.Status == check.Failed })
+		if first := found[0]; first.Status != c.want || !strings.Contains(first.Message+first.Fix, "OFFRAMP_CLUSTER_NAME") || failed != (c.want == check.Failed) {
+			t.Errorf("%s: want the name %s, got %+v", name, c.want, found)
 		}
 	}
 }

@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
@@ -103,6 +106,15 @@ func (f *drainFlags) settings(cmd *cobra.Command) (config.Operator, error) {
 
 func manualOptions(cmd *cobra.Command, cluster *kube.Cluster) termination.Options {
 	return termination.Options{Watcher: cluster, Cluster: cluster, Log: console.Warnings(cmd.ErrOrStderr())}
+}
+
+func wantsColour(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+func newPrinter(cmd *cobra.Command, format string) (*console.Printer, error) {
+	return console.NewPrinter(cmd.OutOrStdout(), format, wantsColour(cmd.OutOrStdout()))
 }
 
 func newProgress(cmd *cobra.Command) *console.Progress {

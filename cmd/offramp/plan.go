@@ -29,7 +29,7 @@ It exits with 2 if something would block.`,
 		Args:              oneNode,
 		ValidArgsFunction: kube.completeNodes(1, anyNode),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			printer, err := console.NewPrinter(cmd.OutOrStdout(), output, wantsColour(cmd.OutOrStdout()))
+			printer, err := newPrinter(cmd, output)
 			if err != nil {
 				return err
 			}

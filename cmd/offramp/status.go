@@ -40,7 +40,7 @@ Without --watch, it exits with 2 if a drain is blocked, and with 1 if something 
   offramp status -o json | jq -r '.nodes[] | select(.blocked).node'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			printer, err := console.NewPrinter(cmd.OutOrStdout(), output, wantsColour(cmd.OutOrStdout()))
+			printer, err := newPrinter(cmd, output)
 			if err != nil {
 				return err
 			}

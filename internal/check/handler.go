@@ -19,7 +19,11 @@ func settings(f *Facts) (found []Finding) {
 	s := f.Settings
 	source := cmp.Or(s.Source, "your environment")
 	for _, problem := range s.Problems {
-		found = append(found, failed("In %s, %s.", source, problem))
+		if why := f.whyHandlerUnseen(); why != nil && strings.HasPrefix(problem, "OFFRAMP_CLUSTER_NAME is not set") {
+			found = append(found, unchecked("the handler's settings", why).fix("To check more without them, set OFFRAMP_CLUSTER_NAME as the handler has it."))
+		} else {
+			found = append(found, failed("In %s, %s.", source, problem))
+		}
 	}
 	if len(found) == 0 {
 		found = append(found, passed("Settings, from %s: cluster %s, hooks %s, drain timeout %s.",
@@ -43,6 +47,14 @@ func settings(f *Facts) (found []Finding) {
 		found = append(found, unchecked("anything in AWS", f.AWS).fix("Set AWS_PROFILE or other credentials, and AWS_REGION, until this works:", "aws sts get-caller-identity"))
 	}
 	return found
+}
+
+// whyHandlerUnseen is the failure, if any, that may hide a handler whose settings are in order.
+func (f *Facts) whyHandlerUnseen() error {
+	if f.Settings.Source != "" || errors.Is(f.Functions.Err, ErrNoQueue) {
+		return nil
+	}
+	return cmp.Or(f.Functions.Err, f.Deployment.Err)
 }
 
 func (f *Facts) brake(setting, effect string) Finding {

@@ -1,4 +1,4 @@
-// Package console renders plans, departures and progress for people and for their scripts.
+// Package console renders plans, departures, progress and findings for people and for their scripts.
 package console
 
 import (
@@ -33,13 +33,13 @@ func NewPrinter(out io.Writer, format string, colour bool) (*Printer, error) {
 	}
 }
 
-// Document is something whose JSON is public, and which can also be read as text.
-type Document interface {
+// document is something whose JSON is public, and which can also be read as text.
+type document interface {
 	text(palette) string
 }
 
 // Print writes one document. Several make a stream.
-func (p *Printer) Print(d Document) error {
+func (p *Printer) Print(d document) error {
 	var (
 		body, between string
 		err           error
@@ -77,7 +77,9 @@ type palette bool
 const (
 	bold   = "1"
 	red    = "1;31"
+	green  = "32"
 	yellow = "33"
+	cyan   = "36"
 )
 
 func (p palette) paint(code, text string) string {

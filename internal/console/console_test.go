@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 
+	"github.com/offramp/offramp/internal/check"
 	"github.com/offramp/offramp/pkg/drain"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -29,7 +30,7 @@ func wantGolden(t *testing.T, name, got string) {
 	}
 }
 
-func wantEachFormat(t *testing.T, name string, documents ...Document) {
+func wantEachFormat(t *testing.T, name string, documents ...document) {
 	t.Helper()
 	for suffix, format := range map[string]string{".txt": "text", "-colour.txt": "text", ".json": " JSON", ".yaml": "yaml"} {
 		var got strings.Builder
@@ -75,6 +76,15 @@ func TestStatus(t *testing.T) {
 		{Node: "d", Instance: "i-0d", Cause: "shutdown", Phase: "pending", Deadline: deadline},
 		{Node: "e", Instance: "i-0e", Problem: "the record on Node e is damaged"},
 	}}, Status{Time: noon(), Nodes: []termination.Departure{}})
+}
+
+func TestReport(t *testing.T) {
+	wantEachFormat(t, "report", NewReport([]check.Finding{
+		{Area: "queue", Status: check.Passed, Message: "Queue prod exists."},
+		{Area: "queue", Status: check.Failed, Message: strings.Repeat("A long message wraps. ", 5), Fix: "A command never does:", Commands: []string{strings.Repeat("aws sqs ", 15) + "| cat"}},
+		{Area: "groups", Status: check.Warning, Message: "Group \x1b[2J\"a\"\nb has an odd name."},
+		{Area: "iam", Status: check.Unchecked, Message: "Could not check role handler."},
+	}))
 }
 
 func TestProgressSaysEachThingOnce(t *testing.T) {
