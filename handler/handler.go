@@ -70,9 +70,7 @@ type handler struct {
 	deliveries map[string]*delivery
 	// returned are the ids of the messages that an invocation handed back.
 	returned []string
-	// lookouts are the drains that wait for a sweep to show them the rest of their burst.
-	lookouts []func()
-	looking  bool
+	lookout  lookout
 }
 
 func newHandler(opts Options) *handler {
@@ -87,6 +85,7 @@ func newHandler(opts Options) *handler {
 // Serve handles terminations until ctx ends, then hands its messages back and returns.
 func Serve(ctx context.Context, opts Options) {
 	h := newHandler(opts)
+	h.work.Go(func() { h.warm(ctx) })
 	h.work.Go(func() { h.keepSweeping(ctx, h.resumeWaiting, nil) })
 	h.work.Go(func() { h.keepSweeping(ctx, h.resumeMarked, nil) })
 	h.work.Go(func() { h.keepSweeping(ctx, h.answerSummons, h.follow(termination.Summoning)) })

@@ -102,7 +102,7 @@ func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 
 		result := t.Step(ctx)
 		if result.Cordoned && len(waiting) > 0 {
-			h.lookAround(ctx)
+			h.lookAround(ctx, j.instance)
 		}
 		arrived()
 		if result.Verdict != termination.Pending {

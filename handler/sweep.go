@@ -13,40 +13,7 @@ const (
 	// sweepEvery is the most that a lost event costs.
 	sweepEvery = time.Minute
 	sweepRetry = 10 * time.Second
-	// lookoutLimit is the longest that evictions wait for AWS to list the rest of a burst.
-	lookoutLimit = 3 * time.Second
 )
-
-// lookAround keeps the gate closed until a sweep has run. The rest of a burst may still be
-// in the queue, with another replica, or lost, but the groups show all of it.
-func (h *handler) lookAround(ctx context.Context) {
-	arrived := h.gate.expect()
-	time.AfterFunc(lookoutLimit, arrived)
-
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.lookouts = append(h.lookouts, arrived); h.looking {
-		return // it shares the next sweep
-	}
-	h.looking = true
-	h.work.Go(func() {
-		for lookouts := h.takeLookouts(); len(lookouts) > 0; lookouts = h.takeLookouts() {
-			// The timed sweep reports a failure. An invocation leaves other nodes' drains to their own messages.
-			_ = h.sweepGroups(ctx, h.brief)
-			for _, arrived := range lookouts {
-				arrived()
-			}
-		}
-	})
-}
-
-func (h *handler) takeLookouts() []func() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	lookouts := h.lookouts
-	h.lookouts, h.looking = nil, len(lookouts) > 0
-	return lookouts
-}
 
 // keepSweeping repeats a sweep until ctx ends, each minute and on each change,
 // and reports the first of each run of failures.
@@ -90,6 +57,9 @@ func (h *handler) sweepGroups(ctx context.Context, cordonOnly bool) error {
 		if h.wants(n) && h.Termination.OurHook(n.Hook.Name) && !cordoned[n.Instance] {
 			h.submit(ctx, request{notice: n, cordonOnly: cordonOnly})
 		}
+	}
+	if err == nil {
+		h.saw(notices)
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/offramp/offramp/infra/aws"
 	"github.com/offramp/offramp/infra/kube"
 	"github.com/offramp/offramp/infra/telemetry"
+	"github.com/offramp/offramp/internal/resident"
 	"github.com/offramp/offramp/pkg/config"
 )
 
@@ -96,6 +97,8 @@ func serve(ctx context.Context) error {
 
 	log.Info(greeting(settings), zap.String("version", version.String()), zap.String("cluster", settings.ClusterName), zap.String("queue", settings.QueueURL), zap.Stringer("http", listener.Addr()))
 	notifier, flush := webhook.Start(log)
+	resident.CollectSooner()
+	resident.Shrink()
 	handler.Serve(ctx, wiring.Parts{Settings: settings, Log: log, Queue: queue, Fleet: fleet, Balancers: aws.NewBalancers(awsConfig), Cluster: cluster, Notifier: notifier, Metrics: metrics}.Options())
 	flush(context.WithoutCancel(ctx))
 	log.Info("Stopped; unfinished messages are back in the queue")

@@ -32,6 +32,8 @@ const callTimeout = 10 * time.Second
 type Cluster struct {
 	client    kubernetes.Interface
 	transport http.RoundTripper
+	lanes     lanes
+	crowd     crowd
 
 	nodes       *mirror[*corev1.Node]
 	budgets     *mirror[*policyv1.PodDisruptionBudget]
@@ -52,7 +54,7 @@ func Connect(cfg *rest.Config) (*Cluster, error) {
 	cfg.UserAgent = "offramp"
 	cfg.ContentType = runtime.ContentTypeProtobuf
 	cfg.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	// A client-side limit would queue a cordon behind evictions; the server has its own fairness.
+	// One limit for all calls would queue a cordon behind evictions. See lane.
 	cfg.QPS = -1
 	transport, err := rest.HTTPClientFor(cfg)
 	if err != nil {
@@ -77,6 +79,7 @@ func newCluster(client kubernetes.Interface, transport http.RoundTripper) *Clust
 	return &Cluster{
 		client:      client,
 		transport:   transport,
+		lanes:       newLanes(),
 		nodes:       mirrorNodes(client),
 		budgets:     mirrorBudgets(client),
 		deployments: mirrorDeployments(client),

@@ -35,6 +35,8 @@ type source[T object] struct {
 	// trim drops, in place, what offramp never reads. A change to the rest wakes nobody.
 	trim func(T)
 	keys func(T) []string
+	// cached lets the first list be as old as the API server's cache. The watch then catches up.
+	cached bool
 }
 
 // mirror is a watched copy of some objects. Unlike an informer, it refuses to answer while its
@@ -52,6 +54,13 @@ type mirror[T object] struct {
 	settled chan struct{}
 	settle  func()
 	broken  error
+	removed removal
+}
+
+// removal is the watch's news that an object has gone.
+type removal struct {
+	at      time.Time
+	version string
 }
 
 // reader is woken by changes under the keys that it has read.
@@ -83,6 +92,12 @@ func (m *mirror[T]) get(ctx context.Context, key string, r *reader) ([]T, error)
 		return nil, m.broken
 	}
 	return slices.Collect(maps.Values(m.byKey[key])), nil
+}
+
+func (m *mirror[T]) lastRemoval() removal {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.removed
 }
 
 func (m *mirror[T]) subscribe(key string, r *reader) {
@@ -138,8 +153,10 @@ type listThenWatch struct{ *cache.ListWatch }
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (m *mirror[T]) listPage(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	// The reflector would settle for any cached list; a pod missing from one would lose its daemons.
-	opts.ResourceVersion, opts.ResourceVersionMatch = "", ""
+	if !m.cached {
+		// The reflector would settle for any cached list, and a Node missing from one would pass for absent.
+		opts.ResourceVersion, opts.ResourceVersionMatch = "", ""
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	page, err := m.list(ctx, opts)

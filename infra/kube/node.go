@@ -24,8 +24,8 @@ func (c *Cluster) UpdateNode(ctx context.Context, before, after *corev1.Node) (*
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
+	ctx, leave := c.lanes.nodes.enter(ctx)
+	defer leave()
 	nodes := c.client.CoreV1().Nodes()
 	node, err := nodes.Patch(ctx, before.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "offramp"})
 	switch {
@@ -50,8 +50,8 @@ func (c *Cluster) UpdateNode(ctx context.Context, before, after *corev1.Node) (*
 
 // DeleteNode fails with ErrStale if that very Node is already gone.
 func (c *Cluster) DeleteNode(ctx context.Context, node *corev1.Node) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
+	ctx, leave := c.lanes.nodes.enter(ctx)
+	defer leave()
 	err := c.client.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return termination.ErrStale
@@ -61,6 +61,11 @@ func (c *Cluster) DeleteNode(ctx context.Context, node *corev1.Node) error {
 
 // CreateEvent fails with ErrStale if the Event exists, or its namespace is going.
 func (c *Cluster) CreateEvent(ctx context.Context, e *corev1.Event) error {
+	if e.InvolvedObject.Kind == "Pod" {
+		var leave func()
+		ctx, leave = c.lanes.podEvents.enter(ctx)
+		defer leave()
+	}
 	_, err := c.client.CoreV1().Events(e.Namespace).Create(ctx, e, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return termination.ErrStale

@@ -83,7 +83,11 @@ func mirrorNodes(client kubernetes.Interface) *mirror[*corev1.Node] {
 
 func mirrorPods(client kubernetes.Interface, namespace string, only selectors) *mirror[*corev1.Pod] {
 	trim := func(p *corev1.Pod) {
-		p.ManagedFields = nil
+		p.ManagedFields, p.Spec.InitContainers, p.Spec.Affinity = nil, nil, nil
+		p.Spec.Volumes = slices.DeleteFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil })
+		for i, c := range p.Spec.Containers {
+			p.Spec.Containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports}
+		}
 		p.Status = corev1.PodStatus{
 			Phase:      p.Status.Phase,
 			Conditions: slices.DeleteFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type != corev1.PodReady }),

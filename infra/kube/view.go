@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -31,11 +32,20 @@ type view struct {
 type podScope struct {
 	namespace string
 	only      selectors
+	// cached is as in source.
+	cached bool
+}
+
+// podsOn may start from the API server's cache: a drain looks at LivePods before it stops a daemon or ends.
+func podsOn(node string) podScope {
+	return podScope{only: field(nodeNameField, node), cached: true}
 }
 
 // Watch opens a view for one termination.
 func (c *Cluster) Watch(wake func()) termination.View {
-	return &view{cluster: c, reader: reader{wake: wake}, pods: map[podScope]*mirror[*corev1.Pod]{}}
+	c.crowd.add(1)
+	closed := sync.OnceFunc(func() { c.crowd.add(-1) })
+	return &view{cluster: c, reader: reader{wake: wake, leave: []func(){closed}}, pods: map[podScope]*mirror[*corev1.Pod]{}}
 }
 
 func (v *view) Close() {
@@ -72,7 +82,7 @@ func (v *view) NodesNamed(ctx context.Context, name string) ([]*corev1.Node, err
 }
 
 func (v *view) Pods(ctx context.Context, node string) ([]*corev1.Pod, error) {
-	return v.podsIn(ctx, podScope{only: field(nodeNameField, node)})
+	return v.podsIn(ctx, podsOn(node))
 }
 
 func (v *view) PodsOf(ctx context.Context, deployment *appsv1.Deployment) ([]*corev1.Pod, error) {
@@ -80,12 +90,13 @@ func (v *view) PodsOf(ctx context.Context, deployment *appsv1.Deployment) ([]*co
 	if err != nil {
 		return nil, fmt.Errorf("read the selector of Deployment %s/%s: %w", deployment.Namespace, deployment.Name, err)
 	}
-	return v.podsIn(ctx, podScope{deployment.Namespace, selectors{labels: selector.String() + "," + appsv1.DefaultDeploymentUniqueLabelKey}})
+	return v.podsIn(ctx, podScope{namespace: deployment.Namespace, only: selectors{labels: selector.String() + "," + appsv1.DefaultDeploymentUniqueLabelKey}})
 }
 
 func (v *view) podsIn(ctx context.Context, scope podScope) ([]*corev1.Pod, error) {
 	if v.pods[scope] == nil {
 		v.pods[scope] = mirrorPods(v.cluster.client, scope.namespace, scope.only)
+		v.pods[scope].cached = scope.cached
 	}
 	return v.pods[scope].get(ctx, everyPod, &v.reader)
 }
@@ -103,22 +114,6 @@ func (v *view) Shared(ctx context.Context, claim string) (bool, error) {
 	return slices.ContainsFunc(volumes, func(volume *corev1.PersistentVolume) bool {
 		return slices.Contains(volume.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(volume.Spec.AccessModes, corev1.ReadOnlyMany)
 	}), err
-}
-
-func (v *view) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	list, err := v.cluster.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: field(nodeNameField, node).fields,
-	})
-	if err != nil {
-		return nil, failure(err, "list the pods of Node "+node)
-	}
-	pods := make([]*corev1.Pod, len(list.Items))
-	for i := range list.Items {
-		pods[i] = &list.Items[i]
-	}
-	return pods, nil
 }
 
 func (v *view) Budgets(ctx context.Context, namespace string) ([]*policyv1.PodDisruptionBudget, error) {

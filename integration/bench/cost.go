@@ -45,6 +45,6 @@ func (b *bench) cost(w work) (cost, error) {
 	if err != nil {
 		return c, fmt.Errorf("the cost of %s: %w", w.title, err)
 	}
-	progress("%s: %+v", w.title, c)
+	progress("%s: counted", w.title)
 	return c, nil
 }

@@ -45,7 +45,6 @@ func (b *bench) large() (large, error) {
 	if err != nil {
 		return figures, fmt.Errorf("a cluster of %d Nodes: %w", largeNodes, err)
 	}
-	progress("%d Nodes: %+v", largeNodes, figures)
 	return figures, nil
 }
 

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
 	"github.com/offramp/offramp/integration/internal/lab"
 )
 
@@ -32,6 +35,7 @@ type results struct {
 func main() {
 	runs := flag.Int("runs", 3, "how many runs each median is taken from")
 	flag.Parse()
+	klog.SetLogger(logr.Discard()) // client-go reports the calls that the end of a lab cuts off.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, max(*runs, 1), flag.Args())
 	stop()

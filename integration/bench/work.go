@@ -27,7 +27,7 @@ func oneBudget() work {
 }
 
 func burstOf(nodes int) work {
-	return work{name: "burst", title: thousands(nodes) + " nodes of 10 pods", nodes: nodes, pods: 10 * nodes, stop: 2 * time.Second, target: 1.3}
+	return work{name: "burst", title: thousands(nodes) + " nodes of 10 pods", nodes: nodes, pods: 10 * nodes, start: time.Second, stop: 2 * time.Second, target: 1.3}
 }
 
 // stage is a work that has been set up.
@@ -46,17 +46,19 @@ const (
 	deploymentSize = 100
 )
 
+// setUp deals the pods out by what each node has room for, so that their replacements cost the lab nothing extra.
 func (w work) setUp(l *lab.Lab) stage {
-	s := stage{work: w, lab: l, leaving: l.Nodes(w.nodes)}
-	l.Nodes(max(w.nodes/10, 1))
+	s := stage{work: w, lab: l, leaving: l.Nodes(w.nodes, lab.Room(w.pods/w.nodes))}
 	for i := 0; i*deploymentSize < w.pods; i++ {
-		first := i * deploymentSize % w.nodes
-		app := l.Deployment(fmt.Sprint("app-", i), lab.On(s.leaving[first:min(first+deploymentSize, w.nodes)]...),
-			lab.Namespace(namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
+		app := l.Deployment(fmt.Sprint("app-", i), lab.Namespace(namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
 		if w.budgeted {
 			s.budgeted = app.Budget(lab.MaxUnavailable(1))
 		}
 	}
+	for _, node := range s.leaving {
+		node.Patch(`{"status":{"capacity":{"pods":"250"},"allocatable":{"pods":"250"}}}`, "status")
+	}
+	l.Nodes(max(w.nodes/10, 1))
 	return s
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/offramp/offramp/internal/resident"
 	"github.com/offramp/offramp/pkg/termination"
 )
 
@@ -44,7 +45,7 @@ func (a *agent) restore(ctx context.Context) {
 		return true, err
 	})
 	if restored {
-		shrink()
+		resident.Shrink()
 		a.Log.Info("Standing by")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,18 +30,8 @@ func (t *Termination) drain(ctx context.Context) (end *ending, until time.Time, 
 }
 
 func (t *Termination) advance(ctx context.Context) (drain.Plan, error) {
-	plan, err := t.planFrom(ctx, t.view.Pods)
-	if err == nil && plan.Done && !plan.Late && !t.record.Keep && !plan.Progress.Sealed.IsZero() {
-		t.emptied = cmp.Or(t.emptied, time.Now())
-		if until := t.emptied.Add(bindLag); time.Now().Before(until) {
-			return drain.Plan{Until: until}, nil
-		}
-	}
-	if err == nil && plan.Done {
-		// A last look: the watch may not have delivered a pod that arrived late.
-		plan, err = t.planFrom(ctx, t.view.LivePods)
-		plan.Until = earliest(plan.Until, time.Now().Add(time.Second))
-	}
+	wasSealed := t.sealed()
+	plan, err := t.nextPlan(ctx)
 	if err != nil || plan.Done {
 		return plan, err
 	}
@@ -74,6 +65,10 @@ func (t *Termination) advance(ctx context.Context) (drain.Plan, error) {
 		t.announceForced(ctx, warning)
 	}
 	t.count(true, plan.Explanation.Blocked())
+	if t.sealed() && !wasSealed {
+		plan.Until = time.Now() // for a live look before the first pod behind the seal is stopped
+		return plan, nil
+	}
 	if len(plan.Stops) > 0 {
 		t.stopAll(ctx, plan.Stops)
 		plan.Until = time.Now()
@@ -83,12 +78,43 @@ func (t *Termination) advance(ctx context.Context) (drain.Plan, error) {
 	return plan, nil
 }
 
-func (t *Termination) planFrom(ctx context.Context, read func(context.Context, string) ([]*corev1.Pod, error)) (drain.Plan, error) {
-	pods, err := read(ctx, t.node.Name)
+// nextPlan trusts the watch, except where a pod that it has yet to deliver would lose its daemons or its machine.
+func (t *Termination) nextPlan(ctx context.Context) (drain.Plan, error) {
+	plan, watched, err := t.planFrom(ctx, t.view.Pods)
 	if err != nil {
-		return drain.Plan{}, fmt.Errorf("read the node's pods: %w", err)
+		return plan, err
 	}
-	return t.plan(ctx, pods)
+	if until := t.lingerUntil(plan); time.Now().Before(until) {
+		return drain.Plan{Until: until}, nil
+	}
+	if !plan.Done && (t.caughtUp || !t.sealed()) {
+		return plan, nil
+	}
+
+	plan, live, err := t.planFrom(ctx, t.view.LivePods)
+	if err != nil {
+		return plan, err
+	}
+	t.caughtUp = t.sealed() && !slices.ContainsFunc(live, func(pod *corev1.Pod) bool {
+		return !slices.ContainsFunc(watched, func(seen *corev1.Pod) bool { return seen.UID == pod.UID })
+	})
+	plan.Until = earliest(plan.Until, time.Now().Add(time.Second))
+	return plan, nil
+}
+
+// lingerUntil is when a sealed Node may be deleted, or zero if there is no need to wait.
+func (t *Termination) lingerUntil(plan drain.Plan) time.Time {
+	if !plan.Done || plan.Late || t.record.Keep || plan.Progress.Sealed.IsZero() {
+		t.emptied = time.Time{}
+		return time.Time{}
+	}
+	t.emptied = cmp.Or(t.emptied, time.Now())
+	return t.emptied.Add(bindLag)
+}
+
+func (t *Termination) sealed() bool {
+	sealedFor, labelled := t.node.Labels[sealLabel]
+	return labelled && sealedFor == bootID(t.node)
 }
 
 // rehearse logs what a drain would do.

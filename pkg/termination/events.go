@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,8 +19,12 @@ import (
 
 // Every Event that offramp creates is built in this file.
 
-// eventTimeout keeps a slow API server from turning an Event into a delay.
-const eventTimeout = 2 * time.Second
+const (
+	// eventTimeout keeps a slow API server from turning an Event into a delay.
+	eventTimeout = 2 * time.Second
+	// summaryTimeout can be longer, since the instance has been released by then.
+	summaryTimeout = 10 * time.Second
+)
 
 func (t *Termination) announceStart(ctx context.Context) {
 	text := fmt.Sprintf("Cordoned the node: it is leaving (%s).%s", t.record.Cause, t.record.deadlineSentence())
@@ -89,7 +92,7 @@ func (t *Termination) announceRestored(ctx context.Context, why string) {
 }
 
 func (t *Termination) announce(ctx context.Context, reason, text string) {
-	t.log.Info(text)
+	t.log.Info(drain.Printable(text))
 	t.emit(ctx, corev1.EventTypeNormal, reason, text)
 }
 
@@ -100,19 +103,21 @@ func (t *Termination) announceSummary(ctx context.Context, text string, healthy 
 	if healthy {
 		kind = corev1.EventTypeNormal
 	}
-	return t.emitOnce(ctx, kind, "DrainFinished", text, "")
+	return t.emitOnce(ctx, summaryTimeout, kind, "DrainFinished", text, "")
 }
 
 // emit names the Event by its text, so replicas that say the same thing make one.
 func (t *Termination) emit(ctx context.Context, kind, reason, text string) {
-	t.emitOnce(ctx, kind, reason, text, text)
+	t.emitOnce(ctx, eventTimeout, kind, reason, text, text)
 }
 
-func (t *Termination) emitOnce(ctx context.Context, kind, reason, text, key string) (first bool) {
+func (t *Termination) emitOnce(ctx context.Context, timeout time.Duration, kind, reason, text, key string) (first bool) {
 	if t.node == nil {
 		return true
 	}
-	err := t.create(ctx, corev1.ObjectReference{Kind: "Node", Name: t.node.Name, UID: t.node.UID}, kind, reason, text, key)
+	call, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := t.opts.Cluster.CreateEvent(call, t.newEvent(corev1.ObjectReference{Kind: "Node", Name: t.node.Name, UID: t.node.UID}, kind, reason, text, key))
 	if err != nil && !errors.Is(err, ErrStale) {
 		t.warnOnce(ctx, "An Event could not be created", zap.Error(err))
 	}
@@ -120,13 +125,13 @@ func (t *Termination) emitOnce(ctx context.Context, kind, reason, text, key stri
 }
 
 // announceToPods tells each pod's owners, who may have no right to read a Node's Events.
+// There can be thousands, so the drain does not wait for them.
 func (t *Termination) announceToPods(ctx context.Context, attempts []attempt) {
 	if !t.opts.PodEvents {
 		return
 	}
-	leaving := fmt.Sprintf("Node %s is leaving (%s)", t.node.Name, t.record.Cause)
-	var group errgroup.Group
-	group.SetLimit(parallelStops)
+	leaving, log := fmt.Sprintf("Node %s is leaving (%s)", t.node.Name, t.record.Cause), t.log
+	var events []*corev1.Event
 	for _, a := range attempts {
 		kind, reason, text := corev1.EventTypeNormal, "DrainEvicted", leaving+": evicted the pod with "+a.stop.Grace.String()+" to stop"
 		switch {
@@ -138,28 +143,29 @@ func (t *Termination) announceToPods(ctx context.Context, attempts []attempt) {
 			kind, reason, text = corev1.EventTypeWarning, "DrainForced", leaving+". "+a.stop.Warning
 		}
 		pod := corev1.ObjectReference{Kind: "Pod", Namespace: a.stop.Pod.Namespace, Name: a.stop.Pod.Name, UID: a.stop.Pod.UID}
-		group.Go(func() error {
-			if err := t.create(ctx, pod, kind, reason, text, ""); !errors.Is(err, ErrStale) {
-				return err
+		events = append(events, t.newEvent(pod, kind, reason, text, ""))
+	}
+	t.podEvents.Go(func() {
+		for _, e := range events {
+			if err := t.opts.Cluster.CreateEvent(ctx, e); err != nil && !errors.Is(err, ErrStale) && ctx.Err() == nil {
+				t.podEventFailed.Do(func() {
+					log.Warn("An Event could not be created on a pod; OFFRAMP_POD_EVENTS turns them off", zap.Error(err))
+				})
+				if errors.Is(err, context.DeadlineExceeded) {
+					return // or Close would sit out a timeout for each
+				}
 			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		t.warnOnce(ctx, "An Event could not be created on a pod; OFFRAMP_POD_EVENTS turns them off", zap.Error(err))
-	}
+		}
+	})
 }
 
-// create fails with ErrStale if this termination has already given the object an Event with that reason and key.
-func (t *Termination) create(ctx context.Context, object corev1.ObjectReference, kind, reason, text, key string) error {
+// newEvent has the name of any Event with that reason and key that this termination has already given the object.
+func (t *Termination) newEvent(object corev1.ObjectReference, kind, reason, text, key string) *corev1.Event {
 	started := cmp.Or(t.record.Started, t.report.started)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s %s", object.UID, started.UnixMilli(), reason, key))
 	at := metav1.Now()
 	object.APIVersion = "v1"
-
-	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
-	defer cancel()
-	return t.opts.Cluster.CreateEvent(ctx, &corev1.Event{
+	return &corev1.Event{
 		ObjectMeta:          metav1.ObjectMeta{Namespace: cmp.Or(object.Namespace, metav1.NamespaceDefault), Name: fmt.Sprintf("offramp.%x", sum[:12])},
 		InvolvedObject:      object,
 		Type:                kind,
@@ -170,5 +176,5 @@ func (t *Termination) create(ctx context.Context, object corev1.ObjectReference,
 		FirstTimestamp:      at,
 		LastTimestamp:       at,
 		Count:               1,
-	})
+	}
 }

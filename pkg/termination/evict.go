@@ -49,7 +49,8 @@ func (t *Termination) stopAll(ctx context.Context, stops []drain.Stop) {
 	for _, lane := range lanes {
 		group.Go(func() error {
 			for _, i := range lane {
-				attempts[i] = attempt{stop: stops[i], at: time.Now(), err: t.stopPod(ctx, stops[i])}
+				err := t.stopPod(ctx, stops[i]) // in a burst, it may wait long for its turn
+				attempts[i] = attempt{stop: stops[i], at: time.Now(), err: err}
 			}
 			return nil
 		})

@@ -165,7 +165,7 @@ func (t *Termination) departure(ctx context.Context) Departure {
 	case len(d.Stages) > 0 && d.Stages[len(d.Stages)-1].Balancers:
 		d.Reported = reported
 	case !t.gone:
-		plan, err := t.planFrom(ctx, t.view.Pods)
+		plan, _, err := t.planFrom(ctx, t.view.Pods)
 		if err == nil {
 			err = t.budgetsReadable(ctx)
 		}

@@ -87,7 +87,7 @@ func (t *Termination) reopen(ctx context.Context) error {
 		if t.record.Finished.IsZero() {
 			return nil
 		}
-		if plan, err := t.planFrom(ctx, t.view.LivePods); err != nil || plan.Done {
+		if plan, _, err := t.planFrom(ctx, t.view.LivePods); err != nil || plan.Done {
 			return err
 		}
 	}

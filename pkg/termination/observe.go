@@ -14,6 +14,15 @@ import (
 	"github.com/offramp/offramp/pkg/drain"
 )
 
+func (t *Termination) planFrom(ctx context.Context, read func(context.Context, string) ([]*corev1.Pod, error)) (drain.Plan, []*corev1.Pod, error) {
+	pods, err := read(ctx, t.node.Name)
+	if err != nil {
+		return drain.Plan{}, nil, fmt.Errorf("read the node's pods: %w", err)
+	}
+	plan, err := t.plan(ctx, pods)
+	return plan, pods, err
+}
+
 // plan gathers what the planner needs to know about these pods, and asks it.
 func (t *Termination) plan(ctx context.Context, pods []*corev1.Pod) (drain.Plan, error) {
 	handlers, err := t.irreplaceable(ctx)

@@ -6,6 +6,7 @@ package termination
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -98,6 +99,8 @@ type Termination struct {
 	cordoned bool
 	// emptied is when the sealed node was first seen with nothing left to stop.
 	emptied time.Time
+	// caughtUp is set once a live look at the sealed node has found no pod that the watch lacks.
+	caughtUp bool
 	// pausedAt is when the pause was last noted in the record.
 	pausedAt time.Time
 	verdict  Verdict
@@ -109,6 +112,9 @@ type Termination struct {
 	routes      routes
 	trouble     trouble
 	report      report
+
+	podEvents      sync.WaitGroup
+	podEventFailed sync.Once
 }
 
 // New starts work on an instance. Add at least one notice before the first step, and call Close at the end.
@@ -130,10 +136,11 @@ func (t *Termination) Changed() <-chan struct{} {
 	return t.changed
 }
 
-// Close releases the termination's watches. It changes nothing outside the process.
+// Close releases the termination's watches, and waits for the Events that are on their way.
 func (t *Termination) Close() {
 	t.view.Close()
 	t.count(false, false)
+	t.podEvents.Wait()
 }
 
 // Add takes in a notice for the instance. A launch needs a Termination of its own.

@@ -147,7 +147,7 @@ func (c *controlPlane) startAPIServer(ctx context.Context, bin executables, port
 		// Nodes are born Ready, and no controller runs that would release a volume's finalizer.
 		"--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
 		"--enable-admission-plugins=NodeRestriction",
-		"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
+		"--allow-privileged", "--profiling=false",
 	)
 	if err != nil {
 		return err

@@ -30,6 +30,7 @@ type Node struct {
 	group        *awslab.Group
 	machine      *machine
 	labels       map[string]string
+	room         int64
 	notJoined    bool
 	realistic    bool
 	noProviderID atomic.Bool
@@ -50,6 +51,9 @@ func NodeLabel(key, value string) NodeOption { return func(n *Node) { n.labels[k
 // InGroup launches the instance in a group other than the lab's.
 func InGroup(group *awslab.Group) NodeOption { return func(n *Node) { n.group = group } }
 
+// Room is how many pods fit on the node.
+func Room(pods int) NodeOption { return func(n *Node) { n.room = int64(pods) } }
+
 // NoProviderID leaves the providerID empty until SetProviderID.
 func NoProviderID() NodeOption { return func(n *Node) { n.noProviderID.Store(true) } }
 
@@ -60,7 +64,7 @@ func NotJoined() NodeOption { return func(n *Node) { n.notJoined = true } }
 func (l *Lab) Node(options ...NodeOption) *Node {
 	l.t.Helper()
 	serial := len(l.nodes) + 1
-	n := &Node{Name: fmt.Sprintf("node-%d", serial), lab: l, group: l.Group, labels: map[string]string{
+	n := &Node{Name: fmt.Sprintf("node-%d", serial), lab: l, group: l.Group, room: 250, labels: map[string]string{
 		corev1.LabelOSStable: "linux", corev1.LabelTopologyZone: zone,
 	}}
 	for _, option := range options {
@@ -193,7 +197,7 @@ func (n *Node) patch(ctx context.Context, patch string, subresource ...string) e
 
 func (n *Node) register(ctx context.Context) error {
 	capacity := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("16"), corev1.ResourceMemory: resource.MustParse("64Gi"), corev1.ResourcePods: resource.MustParse("250"),
+		corev1.ResourceCPU: resource.MustParse("16"), corev1.ResourceMemory: resource.MustParse("64Gi"), corev1.ResourcePods: *resource.NewQuantity(n.room, resource.DecimalSI),
 	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.labels},

@@ -1,4 +1,4 @@
-package agent
+package resident
 
 import (
 	"fmt"
@@ -8,10 +8,10 @@ import (
 	"syscall"
 )
 
-// shrink gives back what only starting up needed. Most of that is the binary itself, which holds
+// Shrink gives back what only starting up needed. Most of that is the binary itself, which holds
 // all of offramp, and whose every package has run its initialisers. The pages stay in the
 // kernel's cache, and are mapped again as they are used.
-func shrink() {
+func Shrink() {
 	mappings, err := os.ReadFile("/proc/self/smaps")
 	debug.FreeOSMemory()
 	if err != nil {

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package resident
+
+// Shrink does nothing here.
+func Shrink() {}
