@@ -127,3 +127,20 @@ func TestPodsThatArriveLateAreStoppedBeforeTheNodeGoes(t *testing.T) {
 	on.Kind(lab.PodStopped).WantCount(4)
 	wantQuietDrain(t, h, leaving)
 }
+
+func TestAPodThatLandsAsTheNodeIsSealedKeepsItsDaemons(t *testing.T) {
+	l := newLab(t)
+	leaving := l.Node()
+	runCNI(l)
+	// The first patch is the cordon. With no workloads, the second is the seal.
+	sealing := l.Intercept(nodePatchesOf(leaving).Nth(2))
+	l.Serve()
+	l.ScaleIn(leaving)
+
+	sealing.Wait()
+	l.Pod("late", lab.On(leaving))
+	sealing.Release()
+
+	on := awaitDrained(l, leaving)
+	l.InOrder(on.Kind(lab.NodeSealed), stopsOf(on, "late"), stopsOf(on, "cni"), on.Kind(lab.NodeDeleted))
+}

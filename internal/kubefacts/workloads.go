@@ -16,12 +16,12 @@ import (
 // ServiceAccount is the name of the handler's, in whichever namespace it is installed.
 const ServiceAccount = "offramp"
 
-// Deployment finds the handler by its service account. Of several, it takes the one with the most ready replicas.
+// Deployment finds the handler by its service account. Of several, it takes the likeliest.
 func (c *Cluster) Deployment(ctx context.Context) check.Seen[*check.Deployment] {
 	return see(ctx, c, "list deployments", func(ctx context.Context) (*check.Deployment, error) {
 		var found *appsv1.Deployment
 		err := each(ctx, c.client.AppsV1().Deployments("").List, func(d *appsv1.Deployment) {
-			if d.Spec.Template.Spec.ServiceAccountName == ServiceAccount && (found == nil || d.Status.ReadyReplicas > found.Status.ReadyReplicas) {
+			if d.Spec.Template.Spec.ServiceAccountName == ServiceAccount && (found == nil || likelier(d, found)) {
 				found = d.DeepCopy()
 			}
 		})
@@ -45,6 +45,14 @@ func (c *Cluster) Deployment(ctx context.Context) check.Seen[*check.Deployment] 
 		maps.DeleteFunc(d.Env, func(name, _ string) bool { return !check.IsSetting(name) })
 		return d, nil
 	})
+}
+
+// likelier prefers kube-system, where no tenant can put a look-alike, and then the most ready replicas.
+func likelier(a, b *appsv1.Deployment) bool {
+	if system := a.Namespace == metav1.NamespaceSystem; system != (b.Namespace == metav1.NamespaceSystem) {
+		return system
+	}
+	return a.Status.ReadyReplicas > b.Status.ReadyReplicas
 }
 
 // environment resolves a container's variables, but never reads a Secret. It is partial if a setting may be out of sight.

@@ -14,6 +14,8 @@ import (
 const (
 	maxNames     = 3
 	maxObstacles = 6
+	// maxText bounds what quotes a user. A Node whose annotations are full can no longer be drained.
+	maxText = 2000
 )
 
 // weight orders obstacles by how much they need an operator.
@@ -84,7 +86,8 @@ func (o Obstacle) String() string {
 }
 
 func (o obstacle) public() Obstacle {
-	return Obstacle{Blocking: o.weight == blocking, What: o.what, Names: slices.Sorted(slices.Values(o.names)), Remedy: o.remedy}
+	cut := func(text string) string { return fmt.Sprintf("%.*s", maxText, text) }
+	return Obstacle{Blocking: o.weight == blocking, What: cut(o.what), Names: slices.Sorted(slices.Values(o.names)), Remedy: cut(o.remedy)}
 }
 
 // Obstacles returns what String tells of, in the same order, and none left out.

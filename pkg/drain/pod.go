@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	// cordonLag covers a scheduler that had not yet seen the cordon.
 	cordonLag = 2 * time.Second
 	dnsPort   = 53
+	// longestUID keeps a made-up owner out of the Node's record. Real ones have 36 characters.
+	longestUID = 64
 )
 
 // pod is a pod that the drain must stop.
@@ -234,7 +237,7 @@ func GraceOf(p *corev1.Pod) time.Duration {
 }
 
 func ownerOf(p *corev1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
+	if owner := metav1.GetControllerOfNoCopy(p); owner != nil && len(owner.UID) <= longestUID {
 		return owner.UID
 	}
 	return ""
@@ -249,7 +252,8 @@ func ClaimsOf(p *corev1.Pod) []string {
 	var claims []string
 	for _, v := range p.Spec.Volumes {
 		switch {
-		case v.PersistentVolumeClaim != nil:
+		// Kubernetes does not check the name, and no claim can have a longer one.
+		case v.PersistentVolumeClaim != nil && len(v.PersistentVolumeClaim.ClaimName) <= validation.DNS1123SubdomainMaxLength:
 			claims = append(claims, p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
 		case v.Ephemeral != nil:
 			claims = append(claims, nameOf(p)+"-"+v.Name)

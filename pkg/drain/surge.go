@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // A pod that loses its pod-template-hash label is disowned by its ReplicaSet, which starts a
@@ -40,7 +41,11 @@ type SurgeMark struct {
 func Surged(p *corev1.Pod) (mark SurgeMark, surged bool) {
 	_, owned := p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	text, marked := p.Annotations[SurgeAnnotation]
-	return mark, marked && !owned && json.Unmarshal([]byte(text), &mark) == nil
+	if !marked || owned || json.Unmarshal([]byte(text), &mark) != nil {
+		return SurgeMark{}, false
+	}
+	// The pod's author can write a mark too, and the name ends up in a suggested command.
+	return mark, len(validation.IsDNS1123Subdomain(mark.Deployment)) == 0
 }
 
 // DeploymentOf returns the name of the pod's Deployment, or "" if it has none.

@@ -30,6 +30,8 @@ const (
 	adviceLife = time.Hour
 	// replaceAhead is the time left, beyond the drain timeout, between a termination and the event that it avoids.
 	replaceAhead = 15 * time.Minute
+	// maxRisks keeps a flood of notices from filling the Node's annotations.
+	maxRisks = 20
 )
 
 // advice is what is still to be done, or undone, about the notices that stand.
@@ -81,6 +83,8 @@ func (t *Termination) advise(ctx context.Context, leaving bool) error {
 		switch {
 		case r.Cordon && overruled, r.BootID != bootID(t.node) && time.Now().After(r.Due):
 			// A person has uncordoned the Node, or the event has happened.
+		case !r.Terminate.IsZero() && t.responseTo(r.Cause) != Terminate:
+			// The setting has changed, or the Node's kubelet wrote this.
 		case !r.Terminate.IsZero() && !time.Now().Before(r.Terminate):
 			if err := t.replace(ctx, r.Cause); err != nil {
 				return err
@@ -108,10 +112,7 @@ func (t *Termination) respond(ctx context.Context, n event.Notice, leaving bool)
 		return nil
 	}
 
-	response := t.opts.OnRebalance
-	if n.Cause == event.Scheduled {
-		response = t.opts.OnScheduledEvent
-	}
+	response := t.responseTo(n.Cause)
 	var doing string
 	switch {
 	case leaving, response != Cordon && response != Terminate:
@@ -134,6 +135,7 @@ func (t *Termination) respond(ctx context.Context, n event.Notice, leaving bool)
 		return err
 	}
 	a.Risks = append(slices.DeleteFunc(a.Risks, r.same), r)
+	a.Risks = a.Risks[max(len(a.Risks)-maxRisks, 0):]
 	a.Cordoned = a.Cordoned || r.Cordon && !t.node.Spec.Unschedulable
 	err = t.storeAdvice(ctx, a, func(node *corev1.Node, _ *record) {
 		node.Spec.Unschedulable = node.Spec.Unschedulable || r.Cordon
@@ -142,6 +144,13 @@ func (t *Termination) respond(ctx context.Context, n event.Notice, leaving bool)
 		t.announceAdvice(ctx, n, doing)
 	}
 	return err
+}
+
+func (t *Termination) responseTo(cause event.Cause) Response {
+	if cause == event.Scheduled {
+		return t.opts.OnScheduledEvent
+	}
+	return t.opts.OnRebalance
 }
 
 // replace terminates the instance through its group, but only if one of our hooks will hold it.

@@ -120,6 +120,12 @@ func (h *holds) beat(ctx context.Context, one *hold) error {
 		}
 	}
 
+	// A heartbeat confirms that the hook holds the instance, but not on which way it is.
+	if launch := was.notice.Cause == event.Launch; launch && timeouts.Terminating || !launch && timeouts.Launching {
+		h.log.Warn("Ignored a message that mistakes a launch hook for a terminating one, or the reverse", zap.String("hook", was.notice.Hook.Name))
+		err = ErrHoldOver
+	}
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {

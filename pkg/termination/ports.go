@@ -91,6 +91,8 @@ type Timeouts struct {
 	Heartbeat, Global time.Duration
 	// Abandons is set if the result of a timeout is ABANDON.
 	Abandons bool
+	// Launching or Terminating is set if the hook is known to be of that kind.
+	Launching, Terminating bool
 }
 
 // Fleet answers questions about groups and instances, off the usual path.

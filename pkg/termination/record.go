@@ -17,6 +17,9 @@ const RecordAnnotation = "offramp/record"
 // recordVersion rises only with a change that an older release would misread.
 const recordVersion = 1
 
+// maxClaims is more than an instance can attach, and keeps the record well within what a Node can hold.
+const maxClaims = 256
+
 type record struct {
 	Version int          `json:"version"`
 	Cause   event.Cause  `json:"cause"`
@@ -92,6 +95,7 @@ func readRecord(node *corev1.Node) (record, error) {
 }
 
 func (r record) encode() (string, error) {
+	r.Progress.Claims = r.Progress.Claims[:min(len(r.Progress.Claims), maxClaims)]
 	text, err := json.Marshal(r)
 	if err != nil {
 		return "", fmt.Errorf("encode the record: %w", err)
@@ -100,7 +104,6 @@ func (r record) encode() (string, error) {
 }
 
 // Resume returns the notices that take up whatever a Node in the Marked set carries.
-// Like any notice, they are confirmed before anything is done.
 func Resume(node *corev1.Node) ([]event.Notice, error) {
 	r, err := readRecord(node)
 	if err != nil {
