@@ -1,17 +1,21 @@
-# One build mode for everything: each new one recompiles client-go, which takes minutes.
+# One build mode for everything but `make race`: each new one recompiles client-go, which takes minutes.
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
 
 FIND := go run ./integration/internal/programs/find
 FUZZ := 20000x
 VM := .cache/vm
+UNITS := ./cmd/... ./handler/... ./infra/... ./internal/... ./pkg/...
+TERMINATIONS := 1000
+SEED := 1
+VULNDB := https://vuln.go.dev
 
 # For `make dist`. They are set on make's command line, never by a stray variable of the shell.
 DIST := dist
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64
 VERSION :=
 
-.PHONY: build dist demo test test-vm vm-tools unit integration fuzz lint clean
+.PHONY: build dist demo test test-vm vm-tools unit integration fuzz race faults soak mutants bench lint vuln clean
 
 build: ## Build bin/offramp
 	go build -o bin/offramp ./cmd/offramp
@@ -27,11 +31,30 @@ test: unit fuzz integration ## Run every test
 
 # A fixed seed makes the property tests repeatable; RAPID_SEED=0 draws a new one.
 unit:
-	RAPID_SEED=$${RAPID_SEED:-1} RAPID_CHECKS=$${RAPID_CHECKS:-2000} go test ./cmd/... ./handler/... ./infra/... ./internal/... ./pkg/...
+	RAPID_SEED=$${RAPID_SEED:-1} RAPID_CHECKS=$${RAPID_CHECKS:-2000} go test $(UNITS)
 
 # The scenarios mostly wait, so more run at once than there are cores. Packages take turns.
 integration:
 	go test -count=1 -p 1 -parallel 6 -timeout 30m ./integration/...
+
+# The chaos run builds offramp in the same mode, and a race ends the process.
+race: export CGO_ENABLED := 1
+race: export GOFLAGS += -race
+race: ## Run the concurrent packages' tests and the chaos run under the race detector; needs a C compiler
+	go test ./handler/... ./infra/... ./pkg/...
+	go test -count=1 ./integration -run '^TestChaos$$'
+
+faults: ## Fail every call in every way; `make test` tries a third of them
+	go test -count=1 -v -timeout 2h ./integration -run '^TestEveryCallCanFail$$' -all-faults
+
+soak: ## A long chaos run, of TERMINATIONS from SEED
+	go test -count=1 -v -timeout 0 ./integration -run '^TestChaos$$' -terminations '$(TERMINATIONS)' -seed '$(SEED)'
+
+mutants: ## Show that each check of the chaos run can fail
+	go run ./integration/mutants $(ONLY)
+
+bench: ## Measure, and rewrite docs/figures.md and its chart; with ONLY, print just those parts
+	go run ./integration/bench $(ONLY)
 
 test-vm: export PATH := $(PATH):/usr/sbin:/sbin
 test-vm: $(VM)/disk.ext4 | vm-tools ## Press the power button of a real systemd in QEMU; the first run needs root
@@ -58,6 +81,13 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: ## Run go vet and golangci-lint
 	go vet ./...
 	"$$($(FIND) golangci-lint)" run ./...
+
+vuln: ## Run govulncheck, if its database can be reached
+	@if curl -fsS --max-time 20 -o /dev/null '$(VULNDB)/index/db.json'; then \
+		"$$($(FIND) govulncheck)" -db '$(VULNDB)' ./cmd/...; \
+	else \
+		echo 'NOT CHECKED for vulnerabilities: $(VULNDB) cannot be reached. Set VULNDB to a mirror.' >&2; \
+	fi
 
 clean:
 	rm -rf bin dist .cache

@@ -29,10 +29,10 @@ func (c *chaos) deliver(action awslab.Action) {
 	}
 }
 
-// misbehave is called every tick.
+// misbehave does each kind of mischief that is due.
 func (c *chaos) misbehave() {
 	api := c.l.API
-	for _, mischief := range []struct {
+	for i, mischief := range []struct {
 		every time.Duration
 		do    func()
 	}{
@@ -51,8 +51,12 @@ func (c *chaos) misbehave() {
 		}},
 		{8 * time.Second, c.throttleAWS},
 	} {
-		if c.chance(chaosTick.Seconds() / mischief.every.Seconds()) {
+		if i == len(c.due) {
+			c.due = append(c.due, time.Now().Add(c.upTo(mischief.every)))
+		}
+		if time.Now().After(c.due[i]) {
 			mischief.do()
+			c.due[i] = time.Now().Add(c.upTo(2 * mischief.every))
 		}
 	}
 }

@@ -27,11 +27,10 @@ type replay struct {
 }
 
 type nodeReplay struct {
-	// leaving lasts from the start of a hook until the machine runs again. held is until the hook ends.
-	leaving, held bool
-
-	cordoned time.Time
-	running  map[types.UID]lab.Entry
+	// leaving lasts from the start of a hook until the Node is restored. held is until the hook ends.
+	leaving, held      bool
+	cordoned, returned time.Time
+	running            map[types.UID]lab.Entry
 }
 
 // brokenPromises replays a timeline of scale-ins.
@@ -58,11 +57,13 @@ func brokenPromises(entries []lab.Entry, timeout time.Duration, budgets map[stri
 func (r *replay) apply(e lab.Entry, n *nodeReplay) {
 	switch e.Kind {
 	case lab.HookStarted:
-		n.leaving, n.held, n.cordoned = true, true, time.Time{}
+		n.leaving, n.held, n.cordoned, n.returned = true, true, time.Time{}, time.Time{}
 	case lab.HookCompleted, lab.HookTimedOut:
 		n.held = false
 	case lab.InstanceRunning:
-		n.leaving = false
+		n.returned = e.At
+	case lab.NodeUncordoned:
+		n.leaving = n.returned.IsZero()
 	case lab.NodeCordoned:
 		n.cordoned = e.At
 	case lab.PodStarted:
@@ -87,7 +88,8 @@ func (r *replay) judge(e lab.Entry, n *nodeReplay) {
 
 	switch e.Kind {
 	case lab.NodeCordoned, lab.NodeExcluded, lab.NodeSealed, lab.NodeOutOfService, lab.NodeDeleted, lab.PodSignalled:
-		if !n.leaving {
+		// A call can be on its way when a machine starts, but it must be over before the machine has booted.
+		if !n.leaving || !n.returned.IsZero() && e.At.Sub(n.returned) > chaosBoot {
 			complain("bystander touched", "the node was not leaving")
 		}
 	default:

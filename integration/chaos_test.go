@@ -22,6 +22,7 @@ const (
 	chaosBurst    = 4  // The most that leave at one stroke.
 	chaosLeaving  = 20 // The most that are on their way out or back.
 	chaosTimeout  = 40 * time.Second
+	chaosBoot     = time.Second
 	chaosTick     = 100 * time.Millisecond
 	chaosPatience = 100 * time.Second // Takes in a sweep, and a drain that runs to its deadline.
 )
@@ -32,6 +33,8 @@ type chaos struct {
 	rand *rand.Rand
 	// later are the actions that wait for their time.
 	later []timedAction
+	// due is when each kind of mischief is next.
+	due []time.Time
 
 	serving []*lab.Node
 	// away are the nodes that are leaving, or have gone to the warm pool and are not yet back in use.
@@ -54,12 +57,13 @@ type timedAction struct {
 type absence struct {
 	node               *lab.Node
 	since              time.Time
+	boot               string
 	returns, returning bool
 }
 
 // TestChaos is repeatable in its choices, but not in its timing.
 func TestChaos(t *testing.T) {
-	l := newLab(t, lab.Surge(), lab.HookTimeout(90*time.Second), lab.Disposable())
+	l := newLab(t, lab.Surge(), lab.HookTimeout(90*time.Second), lab.BootTime(chaosBoot), lab.Disposable())
 	c := &chaos{l: l, rand: rand.New(rand.NewPCG(*chaosSeed, 0)), tally: map[string]int{}}
 	c.populate()
 
@@ -113,9 +117,11 @@ func (c *chaos) run(until int) bool {
 		}
 		switch {
 		case c.started < until:
-			if len(c.away)+chaosBurst <= chaosLeaving && c.chance(0.3) {
+			if len(c.away)+chaosBurst <= chaosLeaving && c.chance(0.15) {
 				c.replace(min(1+c.rand.IntN(chaosBurst), until-c.started))
 			}
+			c.misbehave()
+		case len(c.away) > 1: // The last is often the one that runs to its deadline, and then there is little to disturb.
 			c.misbehave()
 		case len(c.away) == 0 && len(c.later) == 0 && len(c.l.Queue.Messages()) == 0:
 			return true
@@ -132,7 +138,7 @@ func (c *chaos) replace(count int) {
 		if c.chance(0.5) {
 			i = c.rand.IntN(chaosFleet - count)
 		}
-		a := &absence{node: c.serving[i], since: time.Now(), returns: c.chance(0.2)}
+		a := &absence{node: c.serving[i], since: time.Now(), boot: c.serving[i].BootID(), returns: c.started%5 == 1}
 		c.serving, c.away = slices.Delete(c.serving, i, i+1), append(c.away, a)
 		how := awslab.ScaleIn{Lose: true}
 		if a.returns {
@@ -154,7 +160,7 @@ func (c *chaos) follow() bool {
 		case !a.returning && state == "stopped":
 			a.returning = true
 			c.within(3*time.Second, "return", func() { c.l.Group.Return(a.node.InstanceID) })
-		case a.returning && state == "running" && c.l.Timeline.Since(a.since).On(a.node).Kind(lab.NodeUncordoned).Count() > 0:
+		case a.returning && state == "running" && a.node.BootID() != a.boot && c.l.Timeline.Since(a.since).On(a.node).Kind(lab.NodeUncordoned).Count() > 0:
 			c.serving = append(c.serving, a.node)
 			return true
 		}
@@ -165,10 +171,12 @@ func (c *chaos) follow() bool {
 
 func (c *chaos) chance(p float64) bool { return c.rand.Float64() < p }
 
+func (c *chaos) upTo(d time.Duration) time.Duration { return time.Duration(c.rand.Int64N(int64(d))) }
+
 // within does something after a random part of the given time.
 func (c *chaos) within(d time.Duration, what string, do func()) {
 	c.tally[what]++
-	c.later = append(c.later, timedAction{time.Now().Add(time.Duration(c.rand.Int64N(int64(d)))), do})
+	c.later = append(c.later, timedAction{time.Now().Add(c.upTo(d)), do})
 }
 
 func (c *chaos) actOnTime() {

@@ -40,6 +40,9 @@ func failEachCall(t *testing.T, way wayOut, lambda bool, how failure) {
 	var tried int
 	var absent []string
 	for _, kind := range slices.Sorted(maps.Keys(calls)) {
+		if how.after && onlyReads(kind) && !*allFaults {
+			continue // It has no effect, so "before" has covered it.
+		}
 		for nth := 1; nth <= calls[kind]; nth++ {
 			fault := &callFault{kind: kind, nth: nth, failure: how}
 			if got, _ := rig.terminate(fault); got != want {
@@ -55,6 +58,12 @@ func failEachCall(t *testing.T, way wayOut, lambda bool, how failure) {
 	if len(absent) > tried/4 {
 		t.Errorf("%d of %d calls were not made again, and so were never failed: %q", len(absent), tried, absent)
 	}
+}
+
+func onlyReads(kind string) bool {
+	return slices.ContainsFunc(strings.Fields(kind), func(word string) bool {
+		return word == "get" || word == "list" || word == "watch" || strings.HasPrefix(word, "Describe")
+	})
 }
 
 // A wayOut is a kind of termination.

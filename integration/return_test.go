@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -91,4 +92,49 @@ func TestAnInstanceThatLeavesAWarmPoolIsReleasedWithoutWaitingForANode(t *testin
 	}
 	l.WaitQueueEmpty()
 	wantCalmLogs(t, h)
+}
+
+func TestAReplicaThatWasCutOffDoesNotDrainANodeThatHasReturnedMeanwhile(t *testing.T) {
+	l := newLab(t, lab.StateChanges())
+	node := l.Node()
+	web := l.Deployment("web", lab.On(node)).Budget(lab.MaxUnavailable(0))
+	cutOff := l.Serve()
+	l.ScaleInWith(awslab.ScaleIn{To: awslab.WarmPool}, node)
+	awaitExplanation(l, node, "default/web")
+	reconnect := l.API.Fail(lab.Match{Where: func(c lab.Call) bool { return c.Handler == cutOff }}, http.StatusServiceUnavailable)
+	l.API.CutWatches()
+	cutOff.WaitLog("Cannot make progress")
+
+	other := l.Serve()
+	web.DeleteBudget()
+	on := l.Timeline.On(node)
+	on.Kind(lab.InstanceStopped).Wait()
+	l.Group.Return(node.InstanceID)
+	other.WaitLog("Restored the node")
+	web.WaitReady()
+
+	reconnect()
+	cutOff.WaitLog("Working again")
+	l.WaitQueueEmpty()
+	on.Kind(lab.NodeCordoned).WantCount(1)
+	on.Kind(lab.PodSignalled).WantCount(1)
+}
+
+func TestAStoppedMachineThatStartsJustBeforeItsCleanUpKeepsItsPods(t *testing.T) {
+	l := newLab(t, lab.BootTime(lab.Patience))
+	node := l.Node()
+	l.StatefulSet("db", lab.On(node))
+	node.Shutdown(lab.Stop)
+	stopped := l.Timeline.Kind(lab.InstanceStopped).Wait()
+	listing := l.Intercept(lab.Match{Verb: lab.List, Resource: "pods", Where: func(c lab.Call) bool {
+		return c.Query.Get("fieldSelector") == "spec.nodeName="+node.Name
+	}})
+	l.Serve()
+	l.Queue.Send(awslab.StateChange(node.InstanceID, "stopped", stopped.At))
+
+	listing.Wait()
+	node.Start()
+	listing.Release()
+	l.WaitQueueEmpty()
+	l.Timeline.Kind(lab.NodeCordoned, lab.NodeOutOfService, lab.PodGone).WantCount(0)
 }

@@ -40,7 +40,7 @@ func (c *Cluster) UpdateNode(ctx context.Context, before, after *corev1.Node) (*
 		if apierrors.IsNotFound(readErr) {
 			return nil, termination.ErrStale
 		}
-		if readErr == nil && (live.UID != before.UID || !termination.SameMarks(before, live)) {
+		if readErr == nil && (live.UID != before.UID || live.Status.NodeInfo.BootID != before.Status.NodeInfo.BootID || !termination.SameMarks(before, live)) {
 			c.nodes.refresh(live)
 			return nil, termination.ErrStale
 		}
@@ -82,6 +82,10 @@ type operation struct {
 
 func patchBetween(before, after *corev1.Node) ([]byte, error) {
 	ops := []operation{{"test", "/metadata/uid", before.UID}}
+	if boot := before.Status.NodeInfo.BootID; boot != "" {
+		// What was decided about one boot must not land on the next.
+		ops = append(ops, operation{"test", "/status/nodeInfo/bootID", boot})
+	}
 	ops = append(ops, mapOperations("/metadata/annotations", before.Annotations, after.Annotations, termination.RecordAnnotation)...)
 	ops = append(ops, mapOperations("/metadata/labels", before.Labels, after.Labels)...)
 

@@ -66,6 +66,10 @@ func run(ctx context.Context, runs int, only []string) (err error) {
 }
 
 func (b *bench) measure(wanted func(part string) bool) (all results, err error) {
+	// A new control plane is slow at whatever it does first.
+	if err := b.pool.Run(b.ctx, func(l *lab.Lab) { offramp(oneNode().setUp(l)) }); err != nil {
+		return all, err
+	}
 	var costed []work
 	for _, w := range []work{oneNode(), oneBudget(), burstOf(100)} {
 		if wanted(w.name) {

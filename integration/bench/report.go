@@ -22,9 +22,13 @@ const (
 // section is a part of the figures page that the benchmark owns.
 type section struct{ name, text string }
 
+func sectionsOf(all results, runs int) []section {
+	return []section{{"machine", machine(runs)}, {"speed", speedTable(all.races)}, {"cost", costTable(all.costs)}, {"large", largeTable(all.large)}}
+}
+
 // publish prints the figures, and puts them in the docs if they are complete.
 func publish(all results, runs int, complete bool) error {
-	sections := []section{{"machine", machine(runs)}, {"speed", speedTable(all.races)}, {"cost", costTable(all.costs)}, {"large", largeTable(all.large)}}
+	sections := sectionsOf(all, runs)
 	for _, s := range sections {
 		if s.text != "" {
 			fmt.Println(s.text)

@@ -16,12 +16,8 @@ import (
 	"github.com/offramp/offramp/pkg/event"
 )
 
-const (
-	// freshAnswer is how old EC2's word may be when pods are removed on it: a stopped machine can start.
-	freshAnswer = 5 * time.Second
-	// detachLimit bounds the wait for a dead machine's volumes.
-	detachLimit = time.Minute
-)
+// detachLimit bounds the wait for a dead machine's volumes.
+const detachLimit = time.Minute
 
 // bury cleans up after a machine that is off, which can confirm nothing.
 func (t *Termination) bury(ctx context.Context) (Result, error) {
@@ -34,10 +30,6 @@ func (t *Termination) bury(ctx context.Context) (Result, error) {
 		return t.release(ctx)
 	}
 	if t.record.Buried.IsZero() || t.record.BootID != bootID(t.node) {
-		if time.Since(t.machine.asked) > freshAnswer {
-			t.machine.next = time.Time{}
-			return Result{Until: time.Now()}, nil
-		}
 		if err := t.clearDeadNode(ctx); err != nil {
 			return Result{}, err
 		}
@@ -58,6 +50,13 @@ func (t *Termination) clearDeadNode(ctx context.Context) error {
 	pods, err := t.view.LivePods(ctx, t.node.Name)
 	if err != nil {
 		return fmt.Errorf("read the node's pods: %w", err)
+	}
+	// A stopped machine can start, so EC2's word must be newer than the list.
+	if t.machine.Power == Stopped {
+		t.machine.next = time.Time{}
+		if err := t.lookUp(ctx, true); err != nil || !t.machine.dead() {
+			return cmp.Or(err, ErrStale)
+		}
 	}
 	// A stopped machine needs its agent when it starts again, and a finished pod is someone's result.
 	pods = slices.DeleteFunc(pods, func(p *corev1.Pod) bool {

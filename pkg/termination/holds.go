@@ -101,6 +101,17 @@ func (h *holds) confirm(ctx context.Context) (bool, error) {
 	return false, failure
 }
 
+// doubt has the next confirm ask again about the holds that were open.
+func (h *holds) doubt() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, one := range h.list {
+		if one.state == held {
+			one.state = claimed
+		}
+	}
+}
+
 func (h *holds) beat(ctx context.Context, one *hold) error {
 	was := h.snapshot(one)
 	interval := cmp.Or(was.timeouts.Heartbeat, shortestHeartbeat) / 3

@@ -18,9 +18,8 @@ const (
 type machine struct {
 	Machine
 	err error
-	// asked is when it was said; since is when its Power was first seen; next is when to ask again.
-	asked, since, next time.Time
-	bootID             string
+	// since is when its Power was first seen; next is when to ask again.
+	since, next time.Time
 }
 
 // dead is only ever EC2's word: never a Node that is not ready, or a lookup that failed.
@@ -54,7 +53,7 @@ func (t *Termination) lookUp(ctx context.Context, needed bool) error {
 		*m = machine{}
 		return nil
 	}
-	if time.Now().Before(m.next) && m.bootID == bootID(t.node) {
+	if time.Now().Before(m.next) {
 		return m.err
 	}
 
@@ -65,8 +64,8 @@ func (t *Termination) lookUp(ctx context.Context, needed bool) error {
 	if answer.Power != "" || err == nil {
 		m.Machine = answer
 	}
-	m.err, m.asked, m.bootID = err, time.Now(), bootID(t.node)
-	m.next = m.asked.Add(min(max(time.Since(m.since)/4, time.Second), time.Minute))
+	m.err = err
+	m.next = time.Now().Add(min(max(time.Since(m.since)/4, time.Second), time.Minute))
 	return err
 }
 

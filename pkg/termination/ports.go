@@ -66,7 +66,7 @@ type Replica struct {
 // Cluster changes the cluster. Every write is pinned to the object's UID.
 type Cluster interface {
 	// UpdateNode writes what differs between two copies of a Node. It fails with ErrStale
-	// if one of those fields, or the record, is no longer as it was in before.
+	// if one of those fields, the record or the boot id is no longer as it was in before.
 	UpdateNode(ctx context.Context, before, after *corev1.Node) (*corev1.Node, error)
 	DeleteNode(ctx context.Context, node *corev1.Node) error
 	EvictPod(ctx context.Context, pod *corev1.Pod, grace time.Duration) error

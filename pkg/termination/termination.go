@@ -95,6 +95,8 @@ type Termination struct {
 	node   *corev1.Node
 	gone   bool
 	record record
+	// boot is the Node's boot id when AWS's answers were last weighed.
+	boot string
 
 	cordoned bool
 	// emptied is when the sealed node was first seen with nothing left to stop.

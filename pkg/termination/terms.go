@@ -65,6 +65,7 @@ func (t *Termination) assess(ctx context.Context) ([]term, error) {
 	if t.named != "" {
 		return t.manualTerms(), nil
 	}
+	t.doubt()
 	held, unconfirmed := t.holds.confirm(ctx)
 	var terms []term
 	for _, one := range t.holds.open() {
@@ -83,6 +84,17 @@ func (t *Termination) assess(ctx context.Context) ([]term, error) {
 		t.warnOnce(ctx, "The instance cannot be looked up, so its end may be noticed late", zap.Error(unknown))
 	}
 	return terms, nil
+}
+
+// doubt forgets what AWS said if the answer could start a drain, or is from an earlier boot. While this
+// replica was cut off, another may have finished the drain, and seen the machine back into service.
+func (t *Termination) doubt() {
+	boot := bootID(t.node)
+	if !t.record.exists() || t.boot != "" && t.boot != boot {
+		t.holds.doubt()
+		t.machine.next = time.Time{}
+	}
+	t.boot = boot
 }
 
 // machineTerms are what EC2 and Auto Scaling say of an instance, and the notices that they bear out.

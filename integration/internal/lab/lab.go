@@ -181,7 +181,10 @@ func (l *Lab) cloudEvent(e awslab.Event) {
 		case InstanceTerminated, InstanceStopped:
 			node.machine.powerOff()
 		case InstanceRunning:
-			l.tasks.start(node.boot)
+			l.tasks.start(func(ctx context.Context) error {
+				sleep(ctx, l.settings.bootTime)
+				return node.boot(ctx)
+			})
 		default:
 		}
 	}

@@ -29,6 +29,7 @@ type settings struct {
 	tags         map[string]string
 	hooks        []awslab.Hook
 	stateChanges bool
+	bootTime     time.Duration
 	echo         func(line string)
 }
 
@@ -66,6 +67,9 @@ func Queue(options awslab.QueueOptions) Setting { return func(s *settings) { s.q
 
 // StateChanges sends EC2's state-change events to the queue. Without it they are lost.
 func StateChanges() Setting { return func(s *settings) { s.stateChanges = true } }
+
+// BootTime is how long after EC2 reports an instance running again its kubelet starts.
+func BootTime(d time.Duration) Setting { return func(s *settings) { s.bootTime = d } }
 
 // GroupTags replaces the group's tags.
 func GroupTags(tags map[string]string) Setting { return func(s *settings) { s.tags = tags } }

@@ -1,0 +1,49 @@
+package main
+
+// A mutant is one deliberate bug, and the promise of the chaos run that it must be seen to break.
+type mutant struct {
+	promise, bug   string
+	file, old, new string
+}
+
+func mutants() []mutant {
+	return []mutant{
+		{
+			"released under a pod", "a pod counts as gone once it is asked to stop",
+			"pkg/drain/pod.go", "g != nil && *g == 0 {", "g != nil {",
+		},
+		{
+			"phase out of order", "the CNI stops before the log shipper",
+			"pkg/drain/phase.go", "networkDaemons  Phase = 400", "networkDaemons  Phase = 250",
+		},
+		{
+			"budget broken early", "the planner is given a deadline of ten seconds",
+			"pkg/termination/observe.go", "Deadline: t.record.Deadline,", "Deadline: t.record.Started.Add(10e9),",
+		},
+		{
+			"bystander touched", "a notice is believed when AWS says that it knows of no such action",
+			"pkg/termination/holds.go", "case errors.Is(err, ErrHoldOver):", "case errors.Is(err, ErrHoldOver):\none.state = held\ncase false:",
+		},
+		{
+			"hook left waiting", "the sweep takes up nothing, so a lost event stays lost",
+			"handler/sweep.go", "&& !cordoned[n.Instance] {", "&& cordoned[n.Instance] {",
+		},
+		{
+			"message left behind", "an out-of-date message is handed back",
+			"handler/message.go", "if f == handedBack || h.Termination.DryRun {", "if f == handedBack || f == stale {",
+		},
+		{
+			"mark left behind", "a restore forgets the explanation",
+			"pkg/termination/node.go", "delete(node.Annotations, statusAnnotation)", "",
+		},
+		{
+			"goroutines grew", "a finished drain keeps watching its pods",
+			"infra/kube/view.go", "pods.stop()", "_ = pods",
+		},
+		{
+			"memory grew", "each job is kept, with half a megabyte",
+			"handler/job.go", "delete(h.jobs, j.jobKey)",
+			"delete(h.jobs, j.jobKey)\nj.inbox = make([]request, 3000)\nh.jobs[jobKey{instance: time.Now().String()}] = j",
+		},
+	}
+}
