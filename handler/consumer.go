@@ -13,6 +13,9 @@ import (
 const (
 	// hideFor is how long a message stays with a replica that has died.
 	hideFor = 20 * time.Second
+	// In a burst it is longer. The sweep then finds a dead replica's drains before their messages return.
+	hidePerMessage = time.Second
+	longestHide    = 10 * time.Minute
 	// dryRunRest leaves a dry run's queue to the handler that really serves it.
 	dryRunRest = 20 * time.Second
 	// dryRunMemory bounds the message ids that a dry run remembers.

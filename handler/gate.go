@@ -11,13 +11,17 @@ const (
 	burstQuiet = 75 * time.Millisecond
 	// burstLimit keeps one slow node, or an endless stream of notices, from holding up the others.
 	burstLimit = 10 * time.Second
+	// cordonTime is added to it for each node that has waited for its cordon at once.
+	cordonTime = 20 * time.Millisecond
 )
 
 // gate holds evictions back until every node known to be leaving is cordoned, so no pod moves twice.
 type gate struct {
 	mu       sync.Mutex
 	expected int
-	last     time.Time
+	// most is the highest that expected has been since it was zero.
+	most int
+	last time.Time
 	// open is closed when expected falls to zero.
 	open chan struct{}
 }
@@ -27,9 +31,9 @@ func (g *gate) expect() (arrived func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.expected++; g.expected == 1 {
-		g.open = make(chan struct{})
+		g.open, g.most = make(chan struct{}), 0
 	}
-	g.last = time.Now()
+	g.last, g.most = time.Now(), max(g.most, g.expected)
 	return sync.OnceFunc(func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -40,21 +44,23 @@ func (g *gate) expect() (arrived func()) {
 }
 
 func (g *gate) wait(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, burstLimit)
-	defer cancel()
-	for ctx.Err() == nil {
+	for start := time.Now(); ctx.Err() == nil; {
 		g.mu.Lock()
 		expected, open, quiet := g.expected, g.open, burstQuiet-time.Since(g.last)
+		left := burstLimit + time.Duration(max(g.most-1, 0))*cordonTime - time.Since(start)
 		g.mu.Unlock()
 
 		switch {
+		case left <= 0:
+			return
 		case expected > 0:
 			select {
 			case <-ctx.Done():
 			case <-open:
+			case <-time.After(left):
 			}
 		case quiet > 0:
-			sleep(ctx, quiet)
+			sleep(ctx, min(quiet, left))
 		default:
 			return
 		}

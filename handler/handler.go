@@ -59,9 +59,10 @@ type Options struct {
 
 type handler struct {
 	Options
-	log  *zap.Logger
-	work sync.WaitGroup
-	gate gate
+	log    *zap.Logger
+	work   sync.WaitGroup
+	gate   gate
+	starts turnstile
 	// brief is set for a Lambda invocation, which ends as soon as it has nothing to drive.
 	brief bool
 
@@ -77,6 +78,7 @@ func newHandler(opts Options) *handler {
 	return &handler{
 		Options:    opts,
 		log:        opts.Termination.Log,
+		starts:     make(turnstile, startsAtOnce),
 		jobs:       map[jobKey]*job{},
 		deliveries: map[string]*delivery{},
 	}

@@ -15,6 +15,8 @@ type job struct {
 	// inbox is guarded by the handler's lock.
 	inbox []request
 	mail  chan struct{}
+	// urgent holds a token once a notice has come that no hook backs: that machine will not wait.
+	urgent chan struct{}
 }
 
 // jobKey keeps a launch apart: a returning instance is restored and admitted at the same time.
@@ -38,7 +40,7 @@ func (h *handler) submit(ctx context.Context, r request) {
 	key := jobKey{r.notice.Instance, r.notice.Cause == event.Launch}
 	j, running := h.jobs[key]
 	if !running {
-		j = &job{jobKey: key, mail: make(chan struct{}, 1)}
+		j = &job{jobKey: key, mail: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
 		h.jobs[key] = j
 		arrived := h.gate.expect()
 		h.work.Go(func() {
@@ -49,6 +51,9 @@ func (h *handler) submit(ctx context.Context, r request) {
 	}
 	j.inbox = append(j.inbox, r)
 	nudge(j.mail)
+	if r.notice.Hook == (event.Hook{}) {
+		nudge(j.urgent)
+	}
 }
 
 // nudge wakes whoever waits on a channel with room for one, now or when it next does.
@@ -90,7 +95,8 @@ func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 	heartbeats.Go(func() { t.KeepHeld(holding) })
 
 	var waiting []chan<- termination.Verdict
-	cordonOnly := true
+	cordonOnly, started := true, func() {}
+	defer func() { started() }()
 	for {
 		for _, r := range h.collect(j) {
 			t.Add(r.notice)
@@ -101,6 +107,7 @@ func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 		}
 
 		result := t.Step(ctx)
+		started()
 		if result.Cordoned && len(waiting) > 0 {
 			h.lookAround(ctx, j.instance)
 		}
@@ -116,6 +123,7 @@ func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 		}
 		if result.Cordoned {
 			h.gate.wait(ctx)
+			started = h.starts.enter(ctx, j.urgent)
 		}
 
 		select {

@@ -97,7 +97,7 @@ func (h *handler) wants(n event.Notice) bool {
 
 // await keeps the message hidden until each of its notices has a verdict.
 func (h *handler) await(ctx context.Context, d *delivery, verdicts chan termination.Verdict) fate {
-	extend := time.NewTicker(hideFor / 4)
+	extend := time.NewTimer(hideFor / 4)
 	defer extend.Stop()
 
 	var got []termination.Verdict
@@ -109,8 +109,10 @@ func (h *handler) await(ctx context.Context, d *delivery, verdicts chan terminat
 		case <-ctx.Done():
 			return handedBack
 		case <-extend.C:
+			hidden, err := h.extend(ctx, d)
+			extend.Reset(hidden / 4)
 			// A lost message is no reason to stop: the record and the sweep carry the drain.
-			if err := h.extend(ctx, d); err != nil && !errors.Is(err, event.ErrMessageGone) && !warned && ctx.Err() == nil {
+			if err != nil && !errors.Is(err, event.ErrMessageGone) && !warned && ctx.Err() == nil {
 				h.log.Warn("A message could not be kept hidden, and may be delivered again", zap.Error(err))
 				warned = true
 			}
@@ -129,13 +131,18 @@ func (h *handler) await(ctx context.Context, d *delivery, verdicts chan terminat
 	}
 }
 
-func (h *handler) extend(ctx context.Context, d *delivery) error {
+// extend returns how long the message can be counted on to stay hidden. The more there are in hand,
+// the longer that is, or keeping a burst hidden would cost the square of its size.
+func (h *handler) extend(ctx context.Context, d *delivery) (time.Duration, error) {
 	h.mu.Lock()
-	m := d.message
+	m, hide := d.message, min(max(hideFor, time.Duration(len(h.deliveries))*hidePerMessage), longestHide)
 	h.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, hideFor/4)
 	defer cancel()
-	return h.Queue.Hide(ctx, m, hideFor)
+	if err := h.Queue.Hide(ctx, m, hide); err != nil {
+		return hideFor, err
+	}
+	return hide, nil
 }
 
 // discard spends one log line on an unreadable message.

@@ -12,8 +12,8 @@ import (
 const (
 	// crowdSize is the number of open views from which their reads of etcd would add up.
 	crowdSize = 10
-	// recently is how long a crowd is remembered, and how long a pod's removal shows that the API server's cache is moving.
-	recently = 10 * time.Second
+	// crowdMemory lets the last of a crowd count as part of it.
+	crowdMemory = 10 * time.Second
 )
 
 // crowd counts the open views.
@@ -35,18 +35,18 @@ func (c *crowd) add(views int) {
 func (c *crowd) present() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.open >= crowdSize || time.Since(c.thinned) < recently
+	return c.open >= crowdSize || time.Since(c.thinned) < crowdMemory
 }
 
 // LivePods normally has the API server consult etcd. Before Kubernetes 1.31, or with an old etcd, that
 // decodes every pod of the cluster, so a burst would cost the square of its size. In a crowd, the
-// server's indexed cache will do, provided that it has just told us of a pod leaving this very node.
+// server's indexed cache will do, once it has shown that it keeps up by telling us of a pod leaving this node.
 func (v *view) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error) {
 	scope := podsOn(node)
 	opts, queue := metav1.ListOptions{FieldSelector: scope.only.fields}, v.cluster.lanes.scans
 	if watched := v.pods[scope]; watched != nil && v.cluster.crowd.present() {
-		if last := watched.lastRemoval(); time.Since(last.at) < recently {
-			opts.ResourceVersion, opts.ResourceVersionMatch = last.version, metav1.ResourceVersionMatchNotOlderThan
+		if version := watched.lastRemoval(); version != "" {
+			opts.ResourceVersion, opts.ResourceVersionMatch = version, metav1.ResourceVersionMatchNotOlderThan
 			queue = v.cluster.lanes.nodes
 		}
 	}

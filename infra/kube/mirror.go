@@ -54,13 +54,8 @@ type mirror[T object] struct {
 	settled chan struct{}
 	settle  func()
 	broken  error
-	removed removal
-}
-
-// removal is the watch's news that an object has gone.
-type removal struct {
-	at      time.Time
-	version string
+	// removed is the version at which the watch last saw an object go.
+	removed string
 }
 
 // reader is woken by changes under the keys that it has read.
@@ -94,7 +89,7 @@ func (m *mirror[T]) get(ctx context.Context, key string, r *reader) ([]T, error)
 	return slices.Collect(maps.Values(m.byKey[key])), nil
 }
 
-func (m *mirror[T]) lastRemoval() removal {
+func (m *mirror[T]) lastRemoval() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.removed

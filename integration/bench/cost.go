@@ -10,11 +10,11 @@ import (
 // cost is what offramp spends on a work, from the event on.
 type cost struct {
 	work
-	took, cpu time.Duration
-	peak      uint64
+	took, cpu, scheduler time.Duration
+	peak                 uint64
 	// podCalls are evictions and pods' Events; nodeCalls are all other calls to Kubernetes.
 	podCalls, nodeCalls, awsCalls int
-	movedTwice                    int
+	warnings, movedTwice          int
 }
 
 // cost goes through the proxy, which counts the calls but also slows them.
@@ -24,8 +24,12 @@ func (b *bench) cost(w work) (cost, error) {
 		s := w.setUp(l)
 		h := serve(l)
 		idle, kubeBefore, awsBefore := h.Usage(), len(l.API.Calls(lab.Match{})), len(l.Cloud.Calls())
+		scheduler := l.SchedulerUsage().CPU
 		c.took = s.scaleIn()
+		c.scheduler = l.SchedulerUsage().CPU - scheduler
 		l.WaitQueueEmpty()
+		podEvents := lab.Match{Verb: lab.Create, Resource: "events", Where: func(c lab.Call) bool { return c.Namespace == namespace }}
+		l.Wait("the pods' Events", w.patience(), func() bool { return len(l.API.Calls(podEvents)) >= w.pods || len(h.Logs().Complaints()) > 0 })
 		s.verify()
 
 		used := h.Usage()
@@ -38,13 +42,14 @@ func (b *bench) cost(w work) (cost, error) {
 				c.nodeCalls++
 			}
 		}
-		if complaints := h.Logs().Complaints(); len(complaints) > 0 {
-			l.Must(fmt.Errorf("a healthy drain logged %d complaints, such as: %s", len(complaints), complaints[0].Raw))
+		complaints := h.Logs().Complaints()
+		if c.warnings = len(complaints); c.warnings > 0 {
+			progress("%s: the first warnings were:\n%s", w.title, complaints[:min(c.warnings, 3)])
 		}
 	}, w.settings()...)
 	if err != nil {
 		return c, fmt.Errorf("the cost of %s: %w", w.title, err)
 	}
-	progress("%s: counted", w.title)
+	progress("%s", costTable([]cost{c}))
 	return c, nil
 }

@@ -100,10 +100,13 @@ func costTable(costs []cost) string {
 		each := time.Duration(c.nodes)
 		rows = append(rows, []string{
 			c.title, per(c.podCalls, c.pods), per(c.nodeCalls, c.nodes), per(c.awsCalls, c.nodes),
-			millis(c.cpu / each), millis(c.took / each), megabytes(c.peak), strconv.Itoa(c.movedTwice),
+			millis(c.cpu / each), megabytes(c.peak), millis(c.took / each), millis(c.scheduler / each), strconv.Itoa(c.movedTwice), strconv.Itoa(c.warnings),
 		})
 	}
-	return table([]string{"Work", "Kubernetes calls per pod", "Others per node", "AWS calls per node", "CPU per node", "Time per node", "Peak memory", "Moved twice"}, rows)
+	return table([]string{
+		"Work", "Kubernetes calls per pod", "Others per node", "AWS calls per node", "CPU per node", "Peak memory",
+		"Time per node", "kube-scheduler's CPU per node", "Moved twice", "Warnings",
+	}, rows)
 }
 
 func largeTable(f *large) string {

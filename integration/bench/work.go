@@ -49,11 +49,15 @@ const (
 // setUp deals the pods out by what each node has room for, so that their replacements cost the lab nothing extra.
 func (w work) setUp(l *lab.Lab) stage {
 	s := stage{work: w, lab: l, leaving: l.Nodes(w.nodes, lab.Room(w.pods/w.nodes))}
+	var app *lab.Workload
 	for i := 0; i*deploymentSize < w.pods; i++ {
-		app := l.Deployment(fmt.Sprint("app-", i), lab.Namespace(namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
-		if w.budgeted {
-			s.budgeted = app.Budget(lab.MaxUnavailable(1))
-		}
+		app = l.Deployment(fmt.Sprint("app-", i), lab.NoWait(), lab.Namespace(namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
+		l.Timeline.Kind(lab.PodBound).Within(w.patience()).WaitCount(i * deploymentSize) // The control plane copes badly with all at once.
+	}
+	app.WaitReady()
+	l.Timeline.Kind(lab.PodReady).WaitCount(w.pods)
+	if w.budgeted {
+		s.budgeted = app.Budget(lab.MaxUnavailable(1))
 	}
 	for _, node := range s.leaving {
 		node.Patch(`{"status":{"capacity":{"pods":"250"},"allocatable":{"pods":"250"}}}`, "status")

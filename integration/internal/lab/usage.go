@@ -28,6 +28,12 @@ func (f *Lambda) Usage() Usage {
 	return l.usageOf(pid)
 }
 
+// SchedulerUsage reads that of the control plane's scheduler.
+func (l *Lab) SchedulerUsage() Usage {
+	l.t.Helper()
+	return l.usageOf(l.plane.processes[len(l.plane.processes)-1].cmd.Process.Pid)
+}
+
 func (l *Lab) usageOf(pid int) Usage {
 	l.t.Helper()
 	process, err := procfs.NewProc(pid)

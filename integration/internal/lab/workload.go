@@ -26,6 +26,7 @@ type Workload struct {
 	nodes      []string
 	detachTime *time.Duration
 	everyNode  bool
+	noWait     bool
 }
 
 // Deployment makes a Deployment and, like the other builders, waits until its pods are ready.
@@ -220,7 +221,9 @@ func (w *Workload) mountClaim() {
 func (w *Workload) created(err error) *Workload {
 	w.lab.t.Helper()
 	w.lab.Must(err)
-	w.WaitReady()
+	if !w.noWait {
+		w.WaitReady()
+	}
 	return w
 }
 

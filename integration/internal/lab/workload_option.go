@@ -17,6 +17,9 @@ func Replicas(n int) Option { return func(w *Workload) { w.replicas = n } }
 // on these nodes only.
 func On(nodes ...*Node) Option { return func(w *Workload) { w.nodes = nodeNames(nodes) } }
 
+// NoWait returns before the pods are up.
+func NoWait() Option { return func(w *Workload) { w.noWait = true } }
+
 // Namespace puts the workload in a namespace, which is made if need be.
 func Namespace(name string) Option { return func(w *Workload) { w.Namespace = name } }
 
