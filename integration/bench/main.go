@@ -66,22 +66,23 @@ func run(ctx context.Context, runs int, only []string) (err error) {
 }
 
 func (b *bench) measure(wanted func(part string) bool) (all results, err error) {
+	if wanted("large") {
+		figures, err := b.large()
+		if err != nil {
+			return all, err
+		}
+		all.large = &figures
+		progress("%s", largeTable(all.large))
+	}
 	// A new control plane is slow at whatever it does first.
 	if err := b.pool.Run(b.ctx, func(l *lab.Lab) { offramp(oneNode().setUp(l)) }); err != nil {
 		return all, err
 	}
+
+	works := []work{oneNode(), oneBudget(), burstOf(100)}
 	var costed []work
-	for _, w := range []work{oneNode(), oneBudget(), burstOf(100)} {
-		if wanted(w.name) {
-			r, err := b.race(w)
-			if err != nil {
-				return all, err
-			}
-			all.races = append(all.races, r)
-		}
-		if wanted("cost") {
-			costed = append(costed, w)
-		}
+	if wanted("cost") {
+		costed = slices.Clone(works)
 	}
 	if wanted("thousand") {
 		costed = append(costed, burstOf(1000))
@@ -93,10 +94,12 @@ func (b *bench) measure(wanted func(part string) bool) (all results, err error) 
 		}
 		all.costs = append(all.costs, c)
 	}
-	if wanted("large") {
-		figures, err := b.large()
-		all.large = &figures
-		return all, err
+	for _, w := range slices.DeleteFunc(works, func(w work) bool { return !wanted(w.name) }) {
+		r, err := b.race(w)
+		if err != nil {
+			return all, err
+		}
+		all.races = append(all.races, r)
 	}
 	return all, nil
 }

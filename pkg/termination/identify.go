@@ -72,22 +72,33 @@ func (t *Termination) foreign(ctx context.Context) (result Result, foreign bool,
 	return result, true, nil
 }
 
-// withoutNode handles an instance that is not in this cluster: not yet, no longer, or never.
-func (t *Termination) withoutNode(ctx context.Context) (Result, error) {
-	if result, foreign, err := t.foreign(ctx); foreign || err != nil {
-		return result, err
+// claim opens the steps that act on a hook alone. It has a result for all but an instance of ours
+// that a hook holds and that may be released. The rehearsal is what a dry run says.
+func (t *Termination) claim(ctx context.Context, rehearsal string) (result Result, settled bool, err error) {
+	if t.node == nil {
+		if result, foreign, err := t.foreign(ctx); foreign || err != nil {
+			return result, true, err
+		}
 	}
 	if t.opts.DryRun {
-		t.log.Info("Dry run: the instance has no Node, so its hook would be completed")
-		return Result{Verdict: Unsettled, Done: true}, nil
+		t.log.Info("Dry run: " + rehearsal)
+		return Result{Verdict: Unsettled, Done: true}, true, nil
 	}
-
 	held, err := t.holds.confirm(ctx)
 	if err != nil {
-		return Result{}, err
+		return Result{}, true, err
 	}
 	if !held || t.opts.Paused {
-		return t.pause(ctx, held)
+		result, err = t.pause(ctx, held)
+		return result, true, err
+	}
+	return Result{}, false, nil
+}
+
+// withoutNode handles an instance that is not in this cluster: not yet, no longer, or never.
+func (t *Termination) withoutNode(ctx context.Context) (Result, error) {
+	if result, settled, err := t.claim(ctx, "the instance has no Node, so its hook would be completed"); settled {
+		return result, err
 	}
 
 	notice := t.holds.first()

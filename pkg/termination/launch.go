@@ -23,21 +23,8 @@ func (t *Termination) launching() bool {
 
 // admit holds a new instance until it is real capacity.
 func (t *Termination) admit(ctx context.Context) (Result, error) {
-	if t.node == nil {
-		if result, foreign, err := t.foreign(ctx); foreign || err != nil {
-			return result, err
-		}
-	}
-	if t.opts.DryRun {
-		t.log.Info("Dry run: would hold the new instance until its Node and DaemonSet pods are ready")
-		return Result{Verdict: Unsettled, Done: true}, nil
-	}
-	held, err := t.holds.confirm(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	if !held || t.opts.Paused {
-		return t.pause(ctx, held)
+	if result, settled, err := t.claim(ctx, "would hold the new instance until its Node and DaemonSet pods are ready"); settled {
+		return result, err
 	}
 
 	notice := t.holds.first()
