@@ -24,8 +24,8 @@ func serveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "serve",
 		Short: "Drain nodes as their instances are terminated",
-		Long: `Take instance-terminating events from SQS, drain each node in phases, delete the
-Node and complete the lifecycle action. Any number of replicas can run at once.
+		Long: `Take lifecycle, Spot, EC2 and Health events from SQS, drain each leaving node in phases,
+delete the Node and complete the lifecycle action. Any number of replicas can run at once.
 
 Settings come from the environment:
 
