@@ -53,7 +53,7 @@ soak: ## A long chaos run, of TERMINATIONS from SEED
 mutants: ## Show that each check of the chaos run can fail
 	go run ./integration/mutants $(ONLY)
 
-bench: ## Measure, and rewrite docs/figures.md and its chart; with ONLY, print just those parts
+bench: ## Measure, and rewrite docs/figures.md and its chart; ONLY chooses parts
 	go run ./integration/bench $(ONLY)
 
 test-vm: export PATH := $(PATH):/usr/sbin:/sbin

@@ -15,7 +15,7 @@ type job struct {
 	// inbox is guarded by the handler's lock.
 	inbox []request
 	mail  chan struct{}
-	// urgent holds a token once a notice has come that no hook backs: that machine will not wait.
+	// urgent holds a token once the machine is known not to wait.
 	urgent chan struct{}
 }
 
@@ -51,7 +51,7 @@ func (h *handler) submit(ctx context.Context, r request) {
 	}
 	j.inbox = append(j.inbox, r)
 	nudge(j.mail)
-	if r.notice.Hook == (event.Hook{}) {
+	if isUrgent(r.notice) {
 		nudge(j.urgent)
 	}
 }
@@ -122,8 +122,7 @@ func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 			return
 		}
 		if result.Cordoned {
-			h.gate.wait(ctx)
-			started = h.starts.enter(ctx, j.urgent)
+			started = h.awaitTurn(ctx, j)
 		}
 
 		select {

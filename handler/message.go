@@ -38,6 +38,8 @@ const (
 // delivery is a message that this process is working on. Its receipt is guarded by the handler's lock.
 type delivery struct {
 	message event.Message
+	// urgent messages must reach another replica soon if this one dies.
+	urgent bool
 }
 
 // accept starts work on a message, or notes the new receipt of one that is already in hand.
@@ -88,6 +90,7 @@ func (h *handler) process(ctx context.Context, m event.Message, d *delivery) fat
 	for _, n := range notices {
 		h.submit(ctx, request{notice: n, verdict: verdicts})
 	}
+	d.urgent = slices.ContainsFunc(notices, isUrgent)
 	return h.await(ctx, d, verdicts)
 }
 
@@ -137,6 +140,9 @@ func (h *handler) extend(ctx context.Context, d *delivery) (time.Duration, error
 	h.mu.Lock()
 	m, hide := d.message, min(max(hideFor, time.Duration(len(h.deliveries))*hidePerMessage), longestHide)
 	h.mu.Unlock()
+	if d.urgent {
+		hide = hideFor
+	}
 	ctx, cancel := context.WithTimeout(ctx, hideFor/4)
 	defer cancel()
 	if err := h.Queue.Hide(ctx, m, hide); err != nil {

@@ -23,13 +23,15 @@ func (h *handler) resume(ctx context.Context, set termination.Set) error {
 	nodes, failed := h.Nodes.NodesIn(ctx, set)
 	for _, node := range nodes {
 		// A job watches its own Node.
-		if h.driving(termination.InstanceOf(node)) {
-			continue
+		if !h.driving(termination.InstanceOf(node)) {
+			notices, err := termination.Resume(node)
+			failed = cmp.Or(failed, err)
+			for _, n := range notices {
+				h.submit(ctx, request{notice: n})
+			}
 		}
-		notices, err := termination.Resume(node)
-		failed = cmp.Or(failed, err)
-		for _, n := range notices {
-			h.submit(ctx, request{notice: n})
+		if set == termination.Summoning {
+			h.hurry(termination.InstanceOf(node))
 		}
 	}
 	return failed

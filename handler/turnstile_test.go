@@ -30,3 +30,14 @@ func TestADrainWaitsForItsTurnToStart(t *testing.T) {
 		})
 	}
 }
+
+func TestAQueueNeverTakesMoreThanAQuarterOfTheDrainTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, began := &handler{starts: make(turnstile)}, time.Now() // No turn ever comes.
+		h.Termination.DrainTimeout = 4 * time.Minute
+		h.awaitTurn(t.Context(), &job{})()
+		if waited := time.Since(began); waited != time.Minute {
+			t.Errorf("waited %s, want a minute", waited)
+		}
+	})
+}

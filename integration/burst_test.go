@@ -7,6 +7,11 @@ import (
 	"github.com/offramp/offramp/integration/internal/lab"
 )
 
+// cachedLooks are the live looks that the API server may answer from its cache.
+func cachedLooks() lab.Match {
+	return lab.Match{Verb: lab.List, Resource: "pods", Where: func(c lab.Call) bool { return c.Query.Get("resourceVersionMatch") == "NotOlderThan" }}
+}
+
 func TestOneBlockedNodeDoesNotHoldUpNineteenOthers(t *testing.T) {
 	l := newLab(t)
 	leaving, _ := l.Nodes(20), l.Node()
@@ -20,6 +25,9 @@ func TestOneBlockedNodeDoesNotHoldUpNineteenOthers(t *testing.T) {
 	t.Logf("nineteen nodes were released in %s", on.Kind(lab.HookCompleted).Last().At.Sub(on.Kind(lab.HookStarted).First().At))
 	on.Kind(lab.PodStopped).WantCount(len(others))
 	on.Kind(lab.NodeDeleted).WantCount(len(others))
+	if cached := l.API.Calls(cachedLooks()); len(cached) == 0 {
+		t.Error("every last look of the burst made the API server read all of etcd")
+	}
 	l.Timeline.On(blocked).Kind(lab.PodSignalled, lab.HookCompleted).WantCount(0)
 	l.Wait("only the blocked node's message to be left", lab.Patience, func() bool { return len(l.Queue.Messages()) == 1 })
 

@@ -75,6 +75,11 @@ func TestChaos(t *testing.T) {
 	}
 	t.Logf("seed %d: %d terminations in %s, with %v", *chaosSeed, c.started, time.Since(began).Round(time.Second), c.tally)
 
+	for _, h := range c.replicas {
+		if h != nil && !h.Running() {
+			c.crashes = append(c.crashes, crashOf(h))
+		}
+	}
 	broken := slices.Concat(brokenPromises(l.Timeline.All(), chaosTimeout, chaosBudgets()), c.leftovers(), c.growth(t), c.crashes)
 	for _, err := range broken[:min(len(broken), 200)] {
 		t.Error(err)

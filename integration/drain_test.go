@@ -76,6 +76,9 @@ func wantFrugalDrain(t *testing.T, l *lab.Lab, node *lab.Node, pods int) {
 			t.Errorf("EC2 was called: %s", call.Action)
 		}
 	}
+	if cached := l.API.Calls(cachedLooks()); len(cached) > 0 {
+		t.Errorf("a lone drain settled for the server's cache: %v", cached)
+	}
 	if evictions := l.API.Calls(lab.Evictions()); len(evictions) != pods {
 		t.Errorf("got %d evictions for %d pods", len(evictions), pods)
 	}

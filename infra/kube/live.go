@@ -10,43 +10,40 @@ import (
 )
 
 const (
-	// crowdSize is the number of open views from which their reads of etcd would add up.
-	crowdSize = 10
-	// crowdMemory lets the last of a crowd count as part of it.
-	crowdMemory = 10 * time.Second
+	// A crowd is so many drains that began within so long. Their reads of etcd would add up.
+	crowdSize   = 10
+	crowdWindow = time.Minute
+	// freshRemoval is how long the news of a pod's removal shows that the API server's cache keeps up.
+	freshRemoval = 10 * time.Second
 )
 
-// crowd counts the open views.
+// crowd remembers when the latest drains began.
 type crowd struct {
-	mu      sync.Mutex
-	open    int
-	thinned time.Time
+	mu    sync.Mutex
+	began []time.Time
 }
 
-func (c *crowd) add(views int) {
+func (c *crowd) join() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open >= crowdSize {
-		c.thinned = time.Now()
-	}
-	c.open += views
+	c.began = append(c.began[max(len(c.began)-crowdSize+1, 0):], time.Now())
 }
 
 func (c *crowd) present() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.open >= crowdSize || time.Since(c.thinned) < crowdMemory
+	return len(c.began) == crowdSize && time.Since(c.began[0]) < crowdWindow
 }
 
 // LivePods normally has the API server consult etcd. Before Kubernetes 1.31, or with an old etcd, that
 // decodes every pod of the cluster, so a burst would cost the square of its size. In a crowd, the
-// server's indexed cache will do, once it has shown that it keeps up by telling us of a pod leaving this node.
+// server's indexed cache will do, provided that it has just told us of a pod leaving this very node.
 func (v *view) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error) {
 	scope := podsOn(node)
 	opts, queue := metav1.ListOptions{FieldSelector: scope.only.fields}, v.cluster.lanes.scans
 	if watched := v.pods[scope]; watched != nil && v.cluster.crowd.present() {
-		if version := watched.lastRemoval(); version != "" {
-			opts.ResourceVersion, opts.ResourceVersionMatch = version, metav1.ResourceVersionMatchNotOlderThan
+		if last := watched.lastRemoval(); time.Since(last.at) < freshRemoval {
+			opts.ResourceVersion, opts.ResourceVersionMatch = last.version, metav1.ResourceVersionMatchNotOlderThan
 			queue = v.cluster.lanes.nodes
 		}
 	}

@@ -54,8 +54,13 @@ type mirror[T object] struct {
 	settled chan struct{}
 	settle  func()
 	broken  error
-	// removed is the version at which the watch last saw an object go.
-	removed string
+	removed removal
+}
+
+// removal is the watch's news that an object has gone.
+type removal struct {
+	at      time.Time
+	version string
 }
 
 // reader is woken by changes under the keys that it has read.
@@ -89,7 +94,7 @@ func (m *mirror[T]) get(ctx context.Context, key string, r *reader) ([]T, error)
 	return slices.Collect(maps.Values(m.byKey[key])), nil
 }
 
-func (m *mirror[T]) lastRemoval() string {
+func (m *mirror[T]) lastRemoval() removal {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.removed

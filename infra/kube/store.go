@@ -1,6 +1,10 @@
 package kube
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // store is the side of a mirror that client-go's reflector writes to.
 type store[T object] struct{ *mirror[T] }
@@ -22,7 +26,7 @@ func (s store[T]) Delete(obj any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	o := obj.(T)
-	s.removed = o.GetResourceVersion()
+	s.removed = removal{time.Now(), o.GetResourceVersion()}
 	s.remove(o.GetUID(), false)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -43,9 +42,7 @@ func podsOn(node string) podScope {
 
 // Watch opens a view for one termination.
 func (c *Cluster) Watch(wake func()) termination.View {
-	c.crowd.add(1)
-	closed := sync.OnceFunc(func() { c.crowd.add(-1) })
-	return &view{cluster: c, reader: reader{wake: wake, leave: []func(){closed}}, pods: map[podScope]*mirror[*corev1.Pod]{}}
+	return &view{cluster: c, reader: reader{wake: wake}, pods: map[podScope]*mirror[*corev1.Pod]{}}
 }
 
 func (v *view) Close() {
@@ -82,6 +79,9 @@ func (v *view) NodesNamed(ctx context.Context, name string) ([]*corev1.Node, err
 }
 
 func (v *view) Pods(ctx context.Context, node string) ([]*corev1.Pod, error) {
+	if v.pods[podsOn(node)] == nil {
+		v.cluster.crowd.join()
+	}
 	return v.podsIn(ctx, podsOn(node))
 }
 

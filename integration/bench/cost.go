@@ -29,7 +29,9 @@ func (b *bench) cost(w work) (cost, error) {
 		c.scheduler = l.SchedulerUsage().CPU - scheduler
 		l.WaitQueueEmpty()
 		podEvents := lab.Match{Verb: lab.Create, Resource: "events", Where: func(c lab.Call) bool { return c.Namespace == namespace }}
-		l.Wait("the pods' Events", w.patience(), func() bool { return len(l.API.Calls(podEvents)) >= w.pods || len(h.Logs().Complaints()) > 0 })
+		l.Wait("the pods' Events", w.patience(), func() bool {
+			return len(l.API.Calls(podEvents)) >= w.pods || len(h.Logs().Containing("created on a pod")) > 0
+		})
 		s.verify()
 
 		used := h.Usage()

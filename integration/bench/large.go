@@ -48,8 +48,9 @@ func (b *bench) large() (large, error) {
 	return figures, nil
 }
 
-// rest leaves a handler idle while the kubelets report, and breaks its watches halfway, as servers do.
+// rest leaves a handler idle while the kubelets report and its watches expire.
 func (f *large) rest(l *lab.Lab, nodes []*lab.Node) {
+	l.API.ExpireWatches(idleFor / 4)
 	h := serve(l)
 	l.Wait("the watch on Nodes", lab.Patience, func() bool { return len(l.API.Calls(lab.Match{Verb: lab.Watch, Resource: "nodes"})) > 0 })
 	lists := lab.Match{Verb: lab.List}
@@ -58,11 +59,8 @@ func (f *large) rest(l *lab.Lab, nodes []*lab.Node) {
 	reports := time.NewTicker(statusEvery / largeNodes)
 	defer reports.Stop()
 	count := int(idleFor / (statusEvery / largeNodes))
-	for i, node := range nodes[:count] {
+	for _, node := range nodes[:count] {
 		node.Patch(fmt.Sprintf(`{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`, (<-reports.C).UTC().Format(time.RFC3339)), "status")
-		if i == count/2 {
-			l.API.CutWatches()
-		}
 	}
 	f.idle, f.idleLists = h.Usage(), len(l.API.Calls(lists))-listed
 	f.idle.CPU -= started.CPU

@@ -1,5 +1,5 @@
-// Command bench measures offramp on the lab. With no argument it measures everything and rewrites
-// the figures in the docs; with some, it only prints those parts. It needs Linux.
+// Command bench measures offramp on the lab. It measures the parts that its arguments name, or all,
+// and rewrites their tables in the docs. It needs Linux.
 package main
 
 import (
@@ -62,7 +62,7 @@ func run(ctx context.Context, runs int, only []string) (err error) {
 	if err != nil {
 		return err
 	}
-	return publish(measured, runs, len(only) == 0)
+	return publish(measured, runs)
 }
 
 func (b *bench) measure(wanted func(part string) bool) (all results, err error) {
@@ -79,10 +79,9 @@ func (b *bench) measure(wanted func(part string) bool) (all results, err error) 
 		return all, err
 	}
 
-	works := []work{oneNode(), oneBudget(), burstOf(100)}
 	var costed []work
 	if wanted("cost") {
-		costed = slices.Clone(works)
+		costed = raced()
 	}
 	if wanted("thousand") {
 		costed = append(costed, burstOf(1000))
@@ -94,7 +93,7 @@ func (b *bench) measure(wanted func(part string) bool) (all results, err error) 
 		}
 		all.costs = append(all.costs, c)
 	}
-	for _, w := range slices.DeleteFunc(works, func(w work) bool { return !wanted(w.name) }) {
+	for _, w := range slices.DeleteFunc(raced(), func(w work) bool { return !wanted(w.name) }) {
 		r, err := b.race(w)
 		if err != nil {
 			return all, err

@@ -20,22 +20,30 @@ const (
 )
 
 // section is a part of the figures page that the benchmark owns.
-type section struct{ name, text string }
-
-func sectionsOf(all results, runs int) []section {
-	return []section{{"machine", machine(runs)}, {"speed", speedTable(all.races)}, {"cost", costTable(all.costs)}, {"large", largeTable(all.large)}}
+type section struct {
+	name, text string
+	whole      bool
 }
 
-// publish prints the figures, and puts them in the docs if they are complete.
-func publish(all results, runs int, complete bool) error {
+func sectionsOf(all results, runs int) []section {
+	return []section{
+		{"machine", machine(runs), true},
+		{"speed", speedTable(all.races), len(all.races) == len(raced())},
+		{"cost", costTable(all.costs), len(all.costs) > len(raced())},
+		{"large", largeTable(all.large), all.large != nil},
+	}
+}
+
+// publish prints the figures, and puts each table that is whole in the docs.
+func publish(all results, runs int) error {
 	sections := sectionsOf(all, runs)
 	for _, s := range sections {
 		if s.text != "" {
 			fmt.Println(s.text)
 		}
 	}
-	if !complete {
-		return nil
+	if sections = slices.DeleteFunc(sections, func(s section) bool { return !s.whole }); len(sections) == 1 {
+		return nil // Only the machine.
 	}
 	page, err := os.ReadFile(figuresPage)
 	if err != nil {
@@ -44,7 +52,10 @@ func publish(all results, runs int, complete bool) error {
 	if page, err = fill(page, sections); err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(figuresPage, page, 0o644), os.WriteFile(chartFile, []byte(chart(all.races)), 0o644))
+	if len(all.races) == len(raced()) {
+		err = os.WriteFile(chartFile, []byte(chart(all.races)), 0o644)
+	}
+	return errors.Join(err, os.WriteFile(figuresPage, page, 0o644))
 }
 
 func fill(page []byte, sections []section) ([]byte, error) {

@@ -30,6 +30,9 @@ func burstOf(nodes int) work {
 	return work{name: "burst", title: thousands(nodes) + " nodes of 10 pods", nodes: nodes, pods: 10 * nodes, start: time.Second, stop: 2 * time.Second, target: 1.3}
 }
 
+// raced are the works that every driver does.
+func raced() []work { return []work{oneNode(), oneBudget(), burstOf(100)} }
+
 // stage is a work that has been set up.
 type stage struct {
 	work

@@ -66,7 +66,7 @@ func (t *Termination) advance(ctx context.Context) (drain.Plan, error) {
 	}
 	t.count(true, plan.Explanation.Blocked())
 	if t.sealed() && !wasSealed {
-		plan.Until = time.Now() // for a live look before the first pod behind the seal is stopped
+		t.caughtUp, plan.Until = false, time.Now() // for a live look before the first pod behind the seal is stopped
 		return plan, nil
 	}
 	if len(plan.Stops) > 0 {

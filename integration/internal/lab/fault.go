@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,6 +77,9 @@ func (p *Proxy) CutWatches() {
 		cancel()
 	}
 }
+
+// ExpireWatches has the API server end each new watch after so long, rather than after five to ten minutes.
+func (p *Proxy) ExpireWatches(after time.Duration) { p.watchLife.Store(int64(after / time.Second)) }
 
 // Down drops every connection, and each new one, until undo is called.
 func (p *Proxy) Down() (undo func()) {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,6 +29,8 @@ type Proxy struct {
 	// nodeWritten runs before the handler hears of its success, so whatever the handler does
 	// next is later on the timeline. A watch could not promise that.
 	nodeWritten func(name string)
+	// watchLife is in seconds. Zero leaves it to the handler.
+	watchLife atomic.Int64
 
 	mu       sync.Mutex
 	handlers map[string]*Handler // By token.
@@ -111,6 +114,11 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	p.authenticate(r)
+	if life := p.watchLife.Load(); life > 0 && call.Verb == Watch {
+		query := r.URL.Query()
+		query.Set("timeoutSeconds", fmt.Sprint(life))
+		r.URL.RawQuery = query.Encode()
+	}
 	forward := httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(p.upstream) },
 		Transport:     p.transport,
