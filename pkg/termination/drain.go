@@ -31,7 +31,17 @@ func (t *Termination) drain(ctx context.Context) (end *ending, until time.Time, 
 
 func (t *Termination) advance(ctx context.Context) (drain.Plan, error) {
 	wasSealed := t.sealed()
-	plan, err := t.nextPlan(ctx)
+	plan, watched, err := t.planFrom(ctx, t.view.Pods)
+	if err != nil {
+		return plan, err
+	}
+	if until := t.lingerUntil(plan); time.Now().Before(until) {
+		return drain.Plan{Until: until}, nil
+	}
+	// The watch is trusted, except where a pod that it has yet to deliver would lose its daemons or its machine.
+	if plan.Done || wasSealed && !t.caughtUp {
+		plan, err = t.livePlan(ctx, watched)
+	}
 	if err != nil || plan.Done {
 		return plan, err
 	}
@@ -78,19 +88,7 @@ func (t *Termination) advance(ctx context.Context) (drain.Plan, error) {
 	return plan, nil
 }
 
-// nextPlan trusts the watch, except where a pod that it has yet to deliver would lose its daemons or its machine.
-func (t *Termination) nextPlan(ctx context.Context) (drain.Plan, error) {
-	plan, watched, err := t.planFrom(ctx, t.view.Pods)
-	if err != nil {
-		return plan, err
-	}
-	if until := t.lingerUntil(plan); time.Now().Before(until) {
-		return drain.Plan{Until: until}, nil
-	}
-	if !plan.Done && (t.caughtUp || !t.sealed()) {
-		return plan, nil
-	}
-
+func (t *Termination) livePlan(ctx context.Context, watched []*corev1.Pod) (drain.Plan, error) {
 	plan, live, err := t.planFrom(ctx, t.view.LivePods)
 	if err != nil {
 		return plan, err

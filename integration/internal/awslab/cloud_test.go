@@ -138,7 +138,7 @@ func TestAFaultComesBeforeOrAfterTheCallIsApplied(t *testing.T) {
 		call := a.Calls()[0]
 		equal(t, err != nil, tc.code != "")
 		equal(t, time.Since(call.At) >= tc.fault.Delay, true)
-		equal(t, call, awslab.Call{At: call.At, Service: "autoscaling", Action: "CompleteLifecycleAction", Instance: action.Instance, ErrorCode: tc.code})
+		equal(t, call, awslab.Call{At: call.At, Caller: call.Caller, Service: "autoscaling", Action: "CompleteLifecycleAction", Instance: action.Instance, ErrorCode: tc.code})
 		equal(t, a.Instance(action.Instance).State, tc.state)
 	}
 }
