@@ -28,9 +28,9 @@ type replay struct {
 
 type nodeReplay struct {
 	// leaving lasts from the start of a hook until the Node is restored. held is until the hook ends.
-	leaving, held      bool
-	cordoned, returned time.Time
-	running            map[types.UID]lab.Entry
+	leaving, held              bool
+	hooked, cordoned, returned time.Time
+	running                    map[types.UID]lab.Entry
 }
 
 // brokenPromises replays a timeline of scale-ins.
@@ -57,7 +57,7 @@ func brokenPromises(entries []lab.Entry, timeout time.Duration, budgets map[stri
 func (r *replay) apply(e lab.Entry, n *nodeReplay) {
 	switch e.Kind {
 	case lab.HookStarted:
-		n.leaving, n.held, n.cordoned, n.returned = true, true, time.Time{}, time.Time{}
+		*n = nodeReplay{leaving: true, held: true, hooked: e.At, running: n.running}
 	case lab.HookCompleted, lab.HookTimedOut:
 		n.held = false
 	case lab.InstanceRunning:
@@ -101,9 +101,11 @@ func (r *replay) judge(e lab.Entry, n *nodeReplay) {
 		if e.Result != "CONTINUE" {
 			complain("hook left waiting", "it was abandoned")
 		}
+		// If Kubernetes never took the cordon, the deadline counts from the event.
+		unreached := n.cordoned.IsZero() && e.At.Sub(n.hooked) >= r.timeout-2*time.Second
 		for _, pod := range n.running {
-			if !past(r.timeout) {
-				complain("released under a pod", "%s was still running", pod.Pod)
+			if !past(r.timeout) && !unreached {
+				complain("released under a pod", "%s was still running; hooked at %s, cordoned at %s", pod.Pod, n.hooked.Format(time.TimeOnly), n.cordoned.Format(time.TimeOnly))
 			}
 		}
 	case lab.PodSignalled:
