@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-func lapsOf(movedTwice int, seconds ...time.Duration) laps {
+func lapsOf(movedTwice int, seconds ...int) laps {
 	l := laps{movedTwice: []int{0, movedTwice}}
 	for _, s := range seconds {
-		l.took = append(l.took, s*time.Second)
+		l.took = append(l.took, time.Duration(s)*time.Second)
 	}
 	return l
 }
