@@ -101,10 +101,8 @@ func (r *replay) judge(e lab.Entry, n *nodeReplay) {
 		if e.Result != "CONTINUE" {
 			complain("hook left waiting", "it was abandoned")
 		}
-		// If Kubernetes never took the cordon, the deadline counts from the event.
-		unreached := n.cordoned.IsZero() && e.At.Sub(n.hooked) >= r.timeout-2*time.Second
 		for _, pod := range n.running {
-			if !past(r.timeout) && !unreached {
+			if !past(r.timeout) {
 				complain("released under a pod", "%s was still running; hooked at %s, cordoned at %s", pod.Pod, n.hooked.Format(time.TimeOnly), n.cordoned.Format(time.TimeOnly))
 			}
 		}

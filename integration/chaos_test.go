@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -39,6 +40,7 @@ type chaos struct {
 	serving []*lab.Node
 	// away are the nodes that are leaving, or have gone to the warm pool and are not yet back in use.
 	away    []*absence
+	left    []*lab.Node
 	past    []awslab.Action
 	started int
 
@@ -83,6 +85,12 @@ func TestChaos(t *testing.T) {
 	broken := slices.Concat(brokenPromises(l.Timeline.All(), chaosTimeout, chaosBudgets()), c.leftovers(), c.growth(t), c.crashes)
 	for _, err := range broken[:min(len(broken), 200)] {
 		t.Error(err)
+	}
+	if len(broken) > 0 {
+		name := regexp.MustCompile(`node-\d+`).FindString(broken[0].Error())
+		if i := slices.IndexFunc(c.left, func(n *lab.Node) bool { return n.Name == name }); i >= 0 {
+			t.Logf("what happened to %s:\n%s", name, l.Story(c.left[i]))
+		}
 	}
 	if c.started < *chaosTerminations {
 		t.Errorf("only %d of %d terminations could be started", c.started, *chaosTerminations)
@@ -145,6 +153,7 @@ func (c *chaos) replace(count int) {
 		}
 		a := &absence{node: c.serving[i], since: time.Now(), boot: c.serving[i].BootID(), returns: c.started%5 == 1}
 		c.serving, c.away = slices.Delete(c.serving, i, i+1), append(c.away, a)
+		c.left = append(c.left, a.node)
 		how := awslab.ScaleIn{Lose: true}
 		if a.returns {
 			how.To = awslab.WarmPool

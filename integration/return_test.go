@@ -120,6 +120,57 @@ func TestAReplicaThatWasCutOffDoesNotDrainANodeThatHasReturnedMeanwhile(t *testi
 	on.Kind(lab.PodSignalled).WantCount(1)
 }
 
+func TestTheEndOfAnEarlierDrainDoesNotReleaseTheNextHook(t *testing.T) {
+	t.Parallel()
+	for name, silently := range map[string]bool{"the replica's calls fail": false, "its watch of Nodes hangs": true} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, lab.StateChanges())
+			node := l.Node()
+			behind := l.Serve()
+			l.ScaleInWith(awslab.ScaleIn{To: awslab.WarmPool}, node)
+			l.Timeline.Kind(lab.InstanceStopped).Wait()
+			behind.WaitLog("Drained the node")
+
+			calls := lab.Match{Where: func(c lab.Call) bool { return c.Handler == behind }}
+			var reconnect func()
+			if silently {
+				calls.Verb, calls.Resource = lab.Watch, "nodes"
+				watch := l.Intercept(calls)
+				l.API.CutWatches()
+				watch.Wait()
+			} else {
+				reconnect = l.API.Fail(calls, http.StatusServiceUnavailable)
+				l.API.CutWatches()
+				behind.WaitLog("Cannot make progress")
+			}
+			// Or EC2 would give the return away.
+			l.Cloud.Intercept(func(call awslab.Call) *awslab.Fault {
+				if call.Action == "DescribeInstances" {
+					return awslab.Throttled()
+				}
+				return nil
+			})
+			boot := node.BootID()
+			l.Group.Return(node.InstanceID)
+			l.Wait("the node to boot", lab.Patience, func() bool { return node.Object().Status.NodeInfo.BootID != boot })
+			runAsOperator(t, l, 0, "restore "+node.Name)
+			l.Deployment("web", lab.On(node))
+
+			again := l.Timeline.Since(time.Now())
+			action := l.ScaleInWith(awslab.ScaleIn{To: awslab.WarmPool}, node)[0]
+			if !silently {
+				again.Kind(lab.Heartbeat).Wait()
+				l.Queue.Send(action.Body(awslab.EventBridge)) // For one more failed step, with the hook confirmed.
+				behind.WaitLog("Duplicate notice")
+				l.Sleep(time.Second)
+				reconnect()
+			}
+			again.Kind(lab.HookCompleted).Wait()
+			l.InOrder(again.App("web").Kind(lab.PodStopped), again.Kind(lab.HookCompleted))
+		})
+	}
+}
+
 func TestAStoppedMachineThatStartsJustBeforeItsCleanUpKeepsItsPods(t *testing.T) {
 	l := newLab(t, lab.BootTime(lab.Patience))
 	node := l.Node()

@@ -72,6 +72,16 @@ func (t *Termination) deleteNode(ctx context.Context) error {
 	return nil
 }
 
+// confirmFinished has the API server vouch for a finished record before it releases a hook.
+// The watch may have missed that the machine came back, took pods, and is now leaving again.
+func (t *Termination) confirmFinished(ctx context.Context) error {
+	if t.releasable || t.gone || len(t.holds.open()) == 0 {
+		return nil
+	}
+	_, err := t.opts.Cluster.UpdateNode(ctx, t.node, t.node) // nothing but its guards
+	return err
+}
+
 // release completes the lifecycle actions of a finished drain, and sums it up.
 func (t *Termination) release(ctx context.Context) (Result, error) {
 	t.count(false, false)

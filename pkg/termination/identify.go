@@ -35,7 +35,7 @@ func (t *Termination) identify(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("find the Node: %w", err)
 	}
-	if t.gone {
+	if t.seen = time.Now(); t.gone {
 		// The watch may not have heard yet of our own deletion.
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *corev1.Node) bool { return n.UID == t.node.UID })
 	}

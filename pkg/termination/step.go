@@ -68,6 +68,9 @@ func (t *Termination) step(ctx context.Context) (Result, error) {
 		if err := t.retire(ctx, *end); err != nil {
 			return Result{}, err
 		}
+	} else if err := t.confirmFinished(ctx); err != nil {
+		return Result{}, err
 	}
+	t.releasable = true
 	return t.release(ctx)
 }

@@ -95,8 +95,12 @@ type Termination struct {
 	node   *corev1.Node
 	gone   bool
 	record record
+	// seen is when the Node was last read.
+	seen time.Time
 	// boot is the Node's boot id when AWS's answers were last weighed.
 	boot string
+	// releasable is set while the drain is known to have ended after the newest hook began.
+	releasable bool
 
 	cordoned bool
 	// emptied is when the sealed node was first seen with nothing left to stop.
@@ -153,6 +157,7 @@ func (t *Termination) Add(n event.Notice) {
 		if !t.holds.add(n) {
 			return
 		}
+		t.releasable = false
 	case n.Cause == event.Rebalance, n.Cause == event.Scheduled:
 		t.advice = append(t.advice, n)
 	case !slices.Contains(t.notices, n):

@@ -46,7 +46,7 @@ func (t *Termination) failed(ctx context.Context, err error) Result {
 		t.count(true, true)
 	}
 	// A finished drain needs nothing more from Kubernetes.
-	if len(t.holds.open()) > 0 && !t.opts.Paused && !t.launching() && !t.record.Finished.IsZero() && !t.restarted() {
+	if t.releasable && len(t.holds.open()) > 0 && !t.record.Finished.IsZero() && !t.restarted() {
 		if result, err := t.release(ctx); err == nil {
 			t.verdict = result.Verdict
 			return result
@@ -82,7 +82,8 @@ func (t *Termination) giveUpAt() time.Time {
 	switch heard := cmp.Or(t.holds.first().Time, t.heard); {
 	case t.launching():
 		deadline = heard.Add(launchTimeout)
-	case deadline.IsZero() || t.record.Paused || !t.record.Finished.IsZero():
+	// A record that was read before the hook began may be that of an earlier termination.
+	case deadline.IsZero(), t.record.Paused, !t.record.Finished.IsZero(), heard.After(t.seen):
 		deadline = heard.Add(t.allowance())
 	}
 	deadline = t.withinHolds(deadline)

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,15 @@ import (
 // Dump tells what happened, for a failed test: the timeline, the handlers' logs and their writes
 // and failed reads, merged by time; then the last words of the control plane.
 func (l *Lab) Dump() string {
+	return l.tell(func(string) bool { return true }) + l.plane.logs()
+}
+
+// Story is like Dump for one node, which may have left long before the end.
+func (l *Lab) Story(node *Node) string {
+	return l.tell(regexp.MustCompile(`\b(` + regexp.QuoteMeta(node.Name) + `|` + node.InstanceID + `)\b`).MatchString)
+}
+
+func (l *Lab) tell(keep func(text string) bool) string {
 	const limit = 500
 	type line struct {
 		at           time.Time
@@ -30,6 +40,7 @@ func (l *Lab) Dump() string {
 			lines = append(lines, line{call.At, "api", call.String()})
 		}
 	}
+	lines = slices.DeleteFunc(lines, func(one line) bool { return !keep(one.text) })
 	slices.SortStableFunc(lines, func(a, b line) int { return a.at.Compare(b.at) })
 
 	var out strings.Builder
@@ -40,7 +51,7 @@ func (l *Lab) Dump() string {
 	for _, line := range lines {
 		fmt.Fprintf(&out, "%9s %-5s %.1000s\n", l.offset(line.at), line.source, line.text)
 	}
-	return out.String() + l.plane.logs()
+	return out.String()
 }
 
 func (l *Lab) offset(t time.Time) string { return fmt.Sprintf("%.3fs", t.Sub(l.opened).Seconds()) }
