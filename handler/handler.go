@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/offramp/offramp/internal/lane"
 	"github.com/offramp/offramp/pkg/event"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -62,7 +63,7 @@ type handler struct {
 	log    *zap.Logger
 	work   sync.WaitGroup
 	gate   gate
-	starts turnstile
+	starts lane.Lane
 	// brief is set for a Lambda invocation, which ends as soon as it has nothing to drive.
 	brief bool
 
@@ -78,7 +79,7 @@ func newHandler(opts Options) *handler {
 	return &handler{
 		Options:    opts,
 		log:        opts.Termination.Log,
-		starts:     make(turnstile, startsAtOnce),
+		starts:     lane.New(startsAtOnce, startLimit),
 		jobs:       map[jobKey]*job{},
 		deliveries: map[string]*delivery{},
 	}

@@ -15,8 +15,14 @@ type job struct {
 	// inbox is guarded by the handler's lock.
 	inbox []request
 	mail  chan struct{}
-	// urgent holds a token once the machine is known not to wait.
-	urgent chan struct{}
+	// urgent is ended, by hurry, once the machine is known not to wait.
+	urgent context.Context
+	hurry  context.CancelFunc
+}
+
+func newJob(key jobKey) *job {
+	urgent, hurry := context.WithCancel(context.Background())
+	return &job{jobKey: key, mail: make(chan struct{}, 1), urgent: urgent, hurry: hurry}
 }
 
 // jobKey keeps a launch apart: a returning instance is restored and admitted at the same time.
@@ -40,7 +46,7 @@ func (h *handler) submit(ctx context.Context, r request) {
 	key := jobKey{r.notice.Instance, r.notice.Cause == event.Launch}
 	j, running := h.jobs[key]
 	if !running {
-		j = &job{jobKey: key, mail: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+		j = newJob(key)
 		h.jobs[key] = j
 		arrived := h.gate.expect()
 		h.work.Go(func() {
@@ -52,7 +58,7 @@ func (h *handler) submit(ctx context.Context, r request) {
 	j.inbox = append(j.inbox, r)
 	nudge(j.mail)
 	if isUrgent(r.notice) {
-		nudge(j.urgent)
+		j.hurry()
 	}
 }
 

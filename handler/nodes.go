@@ -22,25 +22,26 @@ func (h *handler) answerSummons(ctx context.Context) error {
 func (h *handler) resume(ctx context.Context, set termination.Set) error {
 	nodes, failed := h.Nodes.NodesIn(ctx, set)
 	for _, node := range nodes {
+		instance := termination.InstanceOf(node)
 		// A job watches its own Node.
-		if !h.driving(termination.InstanceOf(node)) {
+		if h.jobOf(instance) == nil {
 			notices, err := termination.Resume(node)
 			failed = cmp.Or(failed, err)
 			for _, n := range notices {
 				h.submit(ctx, request{notice: n})
 			}
 		}
-		if set == termination.Summoning {
-			h.hurry(termination.InstanceOf(node))
+		if j := h.jobOf(instance); j != nil && set == termination.Summoning {
+			j.hurry()
 		}
 	}
 	return failed
 }
 
-func (h *handler) driving(instance string) bool {
+func (h *handler) jobOf(instance string) *job {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.jobs[jobKey{instance: instance}] != nil
+	return h.jobs[jobKey{instance: instance}]
 }
 
 func (h *handler) follow(set termination.Set) <-chan struct{} {

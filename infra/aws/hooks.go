@@ -56,8 +56,7 @@ func (f *Fleet) Timeouts(ctx context.Context, hook event.Hook) (termination.Time
 			continue
 		}
 		t := termination.Timeouts{Heartbeat: time.Duration(*h.HeartbeatTimeout) * time.Second, Abandons: sdk.ToString(h.DefaultResult) == "ABANDON"}
-		t.Terminating = sdk.ToString(h.LifecycleTransition) == terminatingTransition
-		t.Launching = !t.Terminating
+		t.Launching = sdk.ToString(h.LifecycleTransition) != terminatingTransition
 		t.Global = min(100*t.Heartbeat, 48*time.Hour)
 		if sdk.ToInt32(h.GlobalTimeout) > 0 {
 			t.Global = time.Duration(*h.GlobalTimeout) * time.Second

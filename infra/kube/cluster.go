@@ -54,7 +54,7 @@ func Connect(cfg *rest.Config) (*Cluster, error) {
 	cfg.UserAgent = "offramp"
 	cfg.ContentType = runtime.ContentTypeProtobuf
 	cfg.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	// One limit for all calls would queue a cordon behind evictions. See lane.
+	// One limit for all calls would queue a cordon behind evictions. See lanes.
 	cfg.QPS = -1
 	transport, err := rest.HTTPClientFor(cfg)
 	if err != nil {

@@ -48,7 +48,7 @@ func (v *view) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error)
 		}
 	}
 
-	ctx, leave := queue.enter(ctx)
+	ctx, leave := enter(ctx, queue)
 	defer leave()
 	list, err := v.cluster.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, opts)
 	if err != nil {

@@ -24,7 +24,7 @@ func (c *Cluster) UpdateNode(ctx context.Context, before, after *corev1.Node) (*
 	if err != nil {
 		return nil, err
 	}
-	ctx, leave := c.lanes.nodes.enter(ctx)
+	ctx, leave := enter(ctx, c.lanes.nodes)
 	defer leave()
 	nodes := c.client.CoreV1().Nodes()
 	node, err := nodes.Patch(ctx, before.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "offramp"})
@@ -50,7 +50,7 @@ func (c *Cluster) UpdateNode(ctx context.Context, before, after *corev1.Node) (*
 
 // DeleteNode fails with ErrStale if that very Node is already gone.
 func (c *Cluster) DeleteNode(ctx context.Context, node *corev1.Node) error {
-	ctx, leave := c.lanes.nodes.enter(ctx)
+	ctx, leave := enter(ctx, c.lanes.nodes)
 	defer leave()
 	err := c.client.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
@@ -61,11 +61,12 @@ func (c *Cluster) DeleteNode(ctx context.Context, node *corev1.Node) error {
 
 // CreateEvent fails with ErrStale if the Event exists, or its namespace is going.
 func (c *Cluster) CreateEvent(ctx context.Context, e *corev1.Event) error {
+	queue := c.lanes.nodeEvents
 	if e.InvolvedObject.Kind == "Pod" {
-		var leave func()
-		ctx, leave = c.lanes.podEvents.enter(ctx)
-		defer leave()
+		queue = c.lanes.podEvents
 	}
+	ctx, leave := enter(ctx, queue)
+	defer leave()
 	_, err := c.client.CoreV1().Events(e.Namespace).Create(ctx, e, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return termination.ErrStale

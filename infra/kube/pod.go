@@ -20,7 +20,7 @@ import (
 
 // EvictPod asks once. The typed client would sit out a budget's Retry-After for up to 100 s.
 func (c *Cluster) EvictPod(ctx context.Context, pod *corev1.Pod, grace time.Duration) error {
-	ctx, leave := c.lanes.pods.enter(ctx)
+	ctx, leave := enter(ctx, c.lanes.pods)
 	defer leave()
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
@@ -33,7 +33,7 @@ func (c *Cluster) EvictPod(ctx context.Context, pod *corev1.Pod, grace time.Dura
 
 // DeletePod stops a pod whatever its budget says.
 func (c *Cluster) DeletePod(ctx context.Context, pod *corev1.Pod, grace time.Duration) error {
-	ctx, leave := c.lanes.pods.enter(ctx)
+	ctx, leave := enter(ctx, c.lanes.pods)
 	defer leave()
 	return stopFailure(c.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *deleteOptions(pod, grace)), "deletion")
 }
@@ -65,7 +65,7 @@ func (c *Cluster) patchPod(ctx context.Context, pod *corev1.Pod, hash, mark *str
 	if err != nil {
 		return fmt.Errorf("encode the patch: %w", err)
 	}
-	ctx, leave := c.lanes.pods.enter(ctx)
+	ctx, leave := enter(ctx, c.lanes.pods)
 	defer leave()
 	_, err = c.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "offramp"})
 	return stopFailure(err, "surge")

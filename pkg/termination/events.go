@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
+	"sync"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -19,12 +19,11 @@ import (
 
 // Every Event that offramp creates is built in this file.
 
-const (
-	// eventTimeout keeps a slow API server from turning an Event into a delay.
-	eventTimeout = 2 * time.Second
-	// summaryTimeout can be longer, since the instance has been released by then.
-	summaryTimeout = 10 * time.Second
-)
+// outbox sends Events in the background: a slow API server must not turn one into a delay.
+type outbox struct {
+	onNode, onPods        sync.WaitGroup
+	nodeFailed, podFailed sync.Once
+}
 
 func (t *Termination) announceStart(ctx context.Context) {
 	text := fmt.Sprintf("Cordoned the node: it is leaving (%s).%s", t.record.Cause, t.record.deadlineSentence())
@@ -103,29 +102,34 @@ func (t *Termination) announceSummary(ctx context.Context, text string, healthy 
 	if healthy {
 		kind = corev1.EventTypeNormal
 	}
-	return t.emitOnce(ctx, summaryTimeout, kind, "DrainFinished", text, "")
+	if t.node == nil {
+		return true
+	}
+	t.outbox.onNode.Wait() // it comes last, and the instance has been released by now
+	return t.send(ctx, t.log, t.nodeEvent(kind, "DrainFinished", text, ""))
 }
 
 // emit names the Event by its text, so replicas that say the same thing make one.
 func (t *Termination) emit(ctx context.Context, kind, reason, text string) {
-	t.emitOnce(ctx, eventTimeout, kind, reason, text, text)
+	if t.node != nil {
+		e, log := t.nodeEvent(kind, reason, text, text), t.log
+		t.outbox.onNode.Go(func() { t.send(ctx, log, e) })
+	}
 }
 
-func (t *Termination) emitOnce(ctx context.Context, timeout time.Duration, kind, reason, text, key string) (first bool) {
-	if t.node == nil {
-		return true
-	}
-	call, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	err := t.opts.Cluster.CreateEvent(call, t.newEvent(corev1.ObjectReference{Kind: "Node", Name: t.node.Name, UID: t.node.UID}, kind, reason, text, key))
-	if err != nil && !errors.Is(err, ErrStale) {
-		t.warnOnce(ctx, "An Event could not be created", zap.Error(err))
+func (t *Termination) send(ctx context.Context, log *zap.Logger, e *corev1.Event) (first bool) {
+	err := t.opts.Cluster.CreateEvent(ctx, e)
+	if err != nil && !errors.Is(err, ErrStale) && ctx.Err() == nil {
+		t.outbox.nodeFailed.Do(func() { log.Warn("An Event could not be created", zap.Error(err)) })
 	}
 	return !errors.Is(err, ErrStale)
 }
 
+func (t *Termination) nodeEvent(kind, reason, text, key string) *corev1.Event {
+	return t.newEvent(corev1.ObjectReference{Kind: "Node", Name: t.node.Name, UID: t.node.UID}, kind, reason, text, key)
+}
+
 // announceToPods tells each pod's owners, who may have no right to read a Node's Events.
-// There can be thousands, so the drain does not wait for them.
 func (t *Termination) announceToPods(ctx context.Context, attempts []attempt) {
 	if !t.opts.PodEvents {
 		return
@@ -145,10 +149,10 @@ func (t *Termination) announceToPods(ctx context.Context, attempts []attempt) {
 		pod := corev1.ObjectReference{Kind: "Pod", Namespace: a.stop.Pod.Namespace, Name: a.stop.Pod.Name, UID: a.stop.Pod.UID}
 		events = append(events, t.newEvent(pod, kind, reason, text, ""))
 	}
-	t.podEvents.Go(func() {
+	t.outbox.onPods.Go(func() {
 		for _, e := range events {
 			if err := t.opts.Cluster.CreateEvent(ctx, e); err != nil && !errors.Is(err, ErrStale) && ctx.Err() == nil {
-				t.podEventFailed.Do(func() {
+				t.outbox.podFailed.Do(func() {
 					log.Warn("An Event could not be created on a pod; OFFRAMP_POD_EVENTS turns them off", zap.Error(err))
 				})
 				if errors.Is(err, context.DeadlineExceeded) {

@@ -132,7 +132,7 @@ func (h *holds) beat(ctx context.Context, one *hold) error {
 	}
 
 	// A heartbeat confirms that the hook holds the instance, but not on which way it is.
-	if launch := was.notice.Cause == event.Launch; launch && timeouts.Terminating || !launch && timeouts.Launching {
+	if known := timeouts.Heartbeat != 0; known && timeouts.Launching != (was.notice.Cause == event.Launch) {
 		h.log.Warn("Ignored a message that mistakes a launch hook for a terminating one, or the reverse", zap.String("hook", was.notice.Hook.Name))
 		err = ErrHoldOver
 	}

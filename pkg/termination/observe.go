@@ -47,7 +47,7 @@ func (t *Termination) plan(ctx context.Context, pods []*corev1.Pod) (drain.Plan,
 		return drain.Plan{}, fmt.Errorf("read a pod's Deployment: %w", err)
 	}
 	in.Now = now()
-	if sealedFor, sealed := t.node.Labels[sealLabel]; sealed && sealedFor != bootID(t.node) {
+	if _, labelled := t.node.Labels[sealLabel]; labelled && !t.sealed() {
 		in.Progress = in.Progress.Unsealed()
 	}
 

@@ -91,8 +91,8 @@ type Timeouts struct {
 	Heartbeat, Global time.Duration
 	// Abandons is set if the result of a timeout is ABANDON.
 	Abandons bool
-	// Launching or Terminating is set if the hook is known to be of that kind.
-	Launching, Terminating bool
+	// Launching is set for a hook that holds instances on their way in.
+	Launching bool
 }
 
 // Fleet answers questions about groups and instances, off the usual path.

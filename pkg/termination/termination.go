@@ -6,7 +6,6 @@ package termination
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -118,9 +117,7 @@ type Termination struct {
 	routes      routes
 	trouble     trouble
 	report      report
-
-	podEvents      sync.WaitGroup
-	podEventFailed sync.Once
+	outbox      outbox
 }
 
 // New starts work on an instance. Add at least one notice before the first step, and call Close at the end.
@@ -146,7 +143,8 @@ func (t *Termination) Changed() <-chan struct{} {
 func (t *Termination) Close() {
 	t.view.Close()
 	t.count(false, false)
-	t.podEvents.Wait()
+	t.outbox.onNode.Wait()
+	t.outbox.onPods.Wait()
 }
 
 // Add takes in a notice for the instance. A launch needs a Termination of its own.

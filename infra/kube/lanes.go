@@ -1,0 +1,36 @@
+package kube
+
+import (
+	"context"
+	"time"
+
+	"github.com/offramp/offramp/internal/lane"
+)
+
+// lanes bound the calls in flight, so that a large burst queues here rather than timing out at
+// the API server. Each kind has its own: a cordon never waits behind evictions.
+type lanes struct {
+	nodes, pods, nodeEvents, podEvents, scans lane.Lane
+}
+
+func newLanes() lanes {
+	return lanes{
+		// Together, about what a default API server runs at once for one client. Wider ones only time out more.
+		nodes: lane.New(32, 5*time.Second),
+		pods:  lane.New(64, 5*time.Second),
+		// Narrow, so that a busy server spends its time on the drains.
+		nodeEvents: lane.New(4, 2*time.Second),
+		podEvents:  lane.New(2, 2*time.Second),
+		scans:      lane.New(4, callTimeout),
+	}
+}
+
+// enter waits for a place, and only then starts the call's timeout.
+func enter(ctx context.Context, l lane.Lane) (call context.Context, leave func()) {
+	free := l.Enter(ctx)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	return call, func() {
+		cancel()
+		free()
+	}
+}
