@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -59,23 +58,14 @@ func wantCheckLines(t *testing.T, lines string, code, wantCode int, want ...stri
 	}
 }
 
-// wantCheckGolden compares the text with a file, which UPDATE_GOLDEN=1 rewrites.
+// wantCheckGolden hides what differs between runs.
 func wantCheckGolden(t *testing.T, l *lab.Lab, name, text string) {
 	t.Helper()
 	text = strings.ReplaceAll(text, l.Cloud.URL(), "https://sqs.eu-west-1.amazonaws.com")
 	text = regexp.MustCompile(`Kubernetes v\S+`).ReplaceAllString(text, "Kubernetes v1.34.3")
 	text = regexp.MustCompile(`autoScalingGroup:[\w-]+`).ReplaceAllString(text, "autoScalingGroup:UUID")
 	text = regexp.MustCompile(`--policy-name offramp-\w+`).ReplaceAllString(text, "--policy-name offramp-HASH")
-	path := "testdata/check-" + name + ".txt"
-	if os.Getenv("UPDATE_GOLDEN") != "" {
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if diff := cmp.Diff(string(want), text); err != nil || diff != "" {
-		t.Errorf("%s: %v\n%s", path, err, diff)
-	}
+	wantGolden(t, "check-"+name, text)
 }
 
 // wantOnlyDocumentedReads holds check to changing nothing, and its page to listing what it needs.

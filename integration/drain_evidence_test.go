@@ -99,3 +99,10 @@ func wantPhrases(t *testing.T, text string, phrases ...string) {
 		}
 	}
 }
+
+// awaitSharedWatches waits for the last calls of start-up: the watches of Nodes, budgets and the handler's own pods.
+func awaitSharedWatches(l *lab.Lab, h *lab.Handler) {
+	l.Wait("the handler's shared watches", lab.Patience, func() bool {
+		return len(l.API.Calls(lab.Match{Verb: lab.Watch, Where: func(c lab.Call) bool { return c.Handler == h }})) >= 3
+	})
+}

@@ -24,7 +24,7 @@ func TestWorkloadsStopThenEachKindOfDaemonThenTheNodeGoesThenTheHookCompletes(t 
 	l.DaemonSet("exporter")
 	l.Deployment("web", lab.On(leaving), lab.Replicas(webPods), lab.StopTime(2*time.Second))
 	h := l.Serve()
-	l.Wait("the calls of start-up to be over", lab.Patience, func() bool { return len(l.API.Calls(lab.Match{Verb: lab.Watch, Resource: "nodes"})) > 0 })
+	awaitSharedWatches(l, h)
 	l.ScaleIn(leaving)
 
 	on := awaitDrained(l, leaving)

@@ -67,10 +67,7 @@ func (r *faultRig) terminate(fault *callFault) (ending, map[string]int) {
 	if r.function == nil {
 		r.listening.Store(false)
 		first := serveAndAwaitSweep(l, r.env...)
-		// Those of Nodes, budgets and its own pods. A function opens them for each invocation, and they are failed there.
-		l.Wait("the handler's shared watches", lab.Patience, func() bool {
-			return len(l.API.Calls(lab.Match{Verb: lab.Watch, Where: func(c lab.Call) bool { return c.Handler == first }})) >= 3
-		})
+		awaitSharedWatches(l, first) // A function opens them for each invocation, and they are failed there.
 		r.handler, tally.kill = first, func() { first.Kill(); killed.Store(true) }
 		logs = append(logs, first.Logs)
 	} else {

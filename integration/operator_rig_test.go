@@ -1,7 +1,6 @@
 package integration_test
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -36,7 +35,7 @@ func runAsOperator(t *testing.T, l *lab.Lab, wantCode int, command string, env .
 	return operatorOutput(t, startAsOperator(l, command, env...), wantCode)
 }
 
-// wantOperatorGolden hides what differs between runs. UPDATE_GOLDEN=1 rewrites the file.
+// wantOperatorGolden hides what differs between runs.
 func wantOperatorGolden(t *testing.T, name, text string) {
 	t.Helper()
 	for _, rule := range [][2]string{
@@ -49,16 +48,7 @@ func wantOperatorGolden(t *testing.T, name, text string) {
 	} {
 		text = regexp.MustCompile(rule[0]).ReplaceAllString(text, rule[1])
 	}
-	path := "testdata/operator-" + name + ".txt"
-	if os.Getenv("UPDATE_GOLDEN") != "" {
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if diff := cmp.Diff(string(want), text); err != nil || diff != "" {
-		t.Errorf("%s: %v\n%s", path, err, diff)
-	}
+	wantGolden(t, "operator-"+name, text)
 }
 
 // wantNodeAsItWas leaves out the cordon's taint, which a controller removes in its own time.
