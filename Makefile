@@ -47,8 +47,9 @@ race: ## Run the concurrent packages' tests and the chaos run under the race det
 faults: ## Fail every call in every way; `make test` tries a third of them
 	go test -count=1 -v -timeout 2h ./integration -run '^TestEveryCallCanFail$$' -all-faults
 
-soak: ## A long chaos run, of TERMINATIONS from SEED
+soak: ## A long chaos run, of TERMINATIONS from SEED; then ten times as many calm ones in one process
 	go test -count=1 -v -timeout 0 ./integration -run '^TestChaos$$' -terminations '$(TERMINATIONS)' -seed '$(SEED)'
+	go test -count=1 -v -timeout 0 ./integration -run '^TestOneProcessStaysFlat' -lifetime '$(TERMINATIONS)0'
 
 mutants: ## Show that each check of the chaos run can fail
 	go run ./integration/mutants $(ONLY)

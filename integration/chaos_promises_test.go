@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -148,41 +147,6 @@ func (c *chaos) leftovers() (found []error) {
 	l.Must(err)
 	for _, pod := range pods.Items {
 		marked(&pod)
-	}
-	return found
-}
-
-// footprint is what an idle handler holds.
-type footprint struct {
-	goroutines, files float64
-	// heap is the collector's goal, which follows what was live at its last run and not the garbage since.
-	heap float64
-}
-
-func (c *chaos) footprint() footprint {
-	h := c.replicas[0]
-	if !h.Running() {
-		c.l.Must(crashOf(h))
-	}
-	c.l.Sleep(4 * time.Second) // Past the last timer of a finished drain.
-	f := footprint{files: h.Metric("process_open_fds"), heap: h.Metric("go_memstats_next_gc_bytes")}
-	// A pooled connection has two goroutines, and how many there are depends on the largest burst.
-	f.goroutines = h.Metric("go_goroutines") - 2*f.files
-	return f
-}
-
-func (c *chaos) growth(t *testing.T) (found []error) {
-	if c.witness == nil {
-		return nil // The run stalled, which is reported.
-	}
-	was, is := *c.witness, c.footprint()
-	t.Logf("over the last %d terminations: goroutines beyond those of connections %+.0f, open files %.0f to %.0f, heap goal %.1f to %.1f MB",
-		c.started-*chaosTerminations/3, is.goroutines-was.goroutines, was.files, is.files, was.heap/1e6, is.heap/1e6)
-	if is.goroutines > was.goroutines+15 || is.files > was.files+50 {
-		found = append(found, fmt.Errorf("goroutines grew: from %+v to %+v", was, is))
-	}
-	if is.heap > was.heap+8e6 {
-		found = append(found, fmt.Errorf("memory grew: from %+v to %+v", was, is))
 	}
 	return found
 }

@@ -72,7 +72,7 @@ func TestChaos(t *testing.T) {
 	began := time.Now()
 	// The first third kills both replicas. After it, one must live long enough to show a leak.
 	if c.run(*chaosTerminations / 3) {
-		c.witness = new(c.footprint())
+		c.witness = new(footprintOf(l, c.replicas[0]))
 		c.run(*chaosTerminations)
 	}
 	t.Logf("seed %d: %d terminations in %s, with %v", *chaosSeed, c.started, time.Since(began).Round(time.Second), c.tally)
@@ -82,7 +82,10 @@ func TestChaos(t *testing.T) {
 			c.crashes = append(c.crashes, crashOf(h))
 		}
 	}
-	broken := slices.Concat(brokenPromises(l.Timeline.All(), chaosTimeout, chaosBudgets()), c.leftovers(), c.growth(t), c.crashes)
+	broken := slices.Concat(brokenPromises(l.Timeline.All(), chaosTimeout, chaosBudgets()), c.leftovers(), c.crashes)
+	if c.witness != nil { // Or the run stalled, which is reported.
+		broken = append(broken, growth(t, *c.witness, footprintOf(l, c.replicas[0]))...)
+	}
 	for _, err := range broken[:min(len(broken), 200)] {
 		t.Error(err)
 	}
