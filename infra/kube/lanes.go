@@ -20,7 +20,7 @@ func newLanes() lanes {
 		pods:  lane.New(64, 5*time.Second),
 		// Narrow, so that a busy server spends its time on the drains.
 		nodeEvents: lane.New(4, 2*time.Second),
-		podEvents:  lane.New(2, 2*time.Second),
+		podEvents:  lane.New(1, 2*time.Second),
 		scans:      lane.New(4, callTimeout),
 	}
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
-	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -241,7 +241,7 @@ func sameContent[T object](a, b T) bool {
 	version := b.GetResourceVersion()
 	defer b.SetResourceVersion(version)
 	b.SetResourceVersion(a.GetResourceVersion())
-	return apiequality.Semantic.DeepEqual(a, b)
+	return reflect.DeepEqual(a, b) // far cheaper than semantic equality, and a false difference only costs a step
 }
 
 func (m *mirror[T]) wake(key string) {
