@@ -171,6 +171,28 @@ func TestTheEndOfAnEarlierDrainDoesNotReleaseTheNextHook(t *testing.T) {
 	}
 }
 
+func TestADrainByHandDoesNotExcuseANodeThatHasTakenPodsSince(t *testing.T) {
+	t.Parallel()
+	for name, cordonedAgain := range map[string]bool{"uncordoned": false, "cordoned again": true} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t)
+			node := l.Node()
+			runAsOperator(t, l, 0, "drain "+node.Name)
+			node.Patch(`{"spec":{"unschedulable":false}}`)
+			l.Deployment("web", lab.On(node), lab.StopTime(time.Second))
+			if cordonedAgain {
+				node.Cordon()
+			}
+			l.Serve()
+			l.ScaleInWith(awslab.ScaleIn{To: awslab.WarmPool}, node)
+
+			on := l.Timeline.On(node)
+			on.Kind(lab.HookCompleted).Wait()
+			l.InOrder(stopsOf(on, "web"), on.Kind(lab.HookCompleted))
+		})
+	}
+}
+
 func TestAStoppedMachineThatStartsJustBeforeItsCleanUpKeepsItsPods(t *testing.T) {
 	l := newLab(t, lab.BootTime(lab.Patience))
 	node := l.Node()

@@ -21,8 +21,8 @@ func (t *Termination) cordon(ctx context.Context, terms []term) error {
 	was := t.record
 	finished := !was.Finished.IsZero()
 	missed := !t.cordoned && !was.Deadline.IsZero() && time.Now().After(was.Deadline)
-	// A record from an earlier boot that is finished or out of date belongs to an earlier termination.
-	fresh := !was.exists() || was.Abandoned || t.restarted() && (missed || finished)
+	// A record belongs to an earlier termination if the machine has booted since, or been uncordoned since its drain ended.
+	fresh := !was.exists() || was.Abandoned || t.restarted() && (missed || finished) || finished && !t.node.Spec.Unschedulable
 	overtime := missed && len(t.holds.open()) > 0 && !fresh && !finished && !was.Unheld && !was.Paused && !was.Overtime
 
 	err := t.change(ctx, func(node *corev1.Node, r *record) {
@@ -41,8 +41,8 @@ func (t *Termination) cordon(ctx context.Context, terms []term) error {
 		for _, term := range terms {
 			r.absorb(term, t.allowance())
 		}
-		// A Node that was kept for its machine's return can go, now that there will be none.
-		if was.Keep && !r.Keep {
+		// A kept Node is looked at again if its machine will not return after all, or if it was drained for no hook.
+		if was.Keep && (!r.Keep || len(was.Hooks) == 0 && len(r.Hooks) > 0) {
 			r.Finished = time.Time{}
 		}
 		cordon(node, r)

@@ -75,7 +75,7 @@ func (t *Termination) deleteNode(ctx context.Context) error {
 // confirmFinished has the API server vouch for a finished record before it releases a hook.
 // The watch may have missed that the machine came back, took pods, and is now leaving again.
 func (t *Termination) confirmFinished(ctx context.Context) error {
-	if t.releasable || t.gone || len(t.holds.open()) == 0 {
+	if t.releasable || t.gone || len(t.holds.unfinished()) == 0 {
 		return nil
 	}
 	_, err := t.opts.Cluster.UpdateNode(ctx, t.node, t.node) // nothing but its guards

@@ -171,7 +171,7 @@ func (h *holds) supersede(by *hold) {
 
 // complete ends every open action, and reports whether this call ended any.
 func (h *holds) complete(ctx context.Context, result string) (completed bool, failure error) {
-	for _, one := range append(h.in(held), h.in(claimed)...) {
+	for _, one := range h.unfinished() {
 		err := h.hooks.Complete(ctx, h.instance, h.snapshot(one).notice.Hook, result)
 		if err != nil && !errors.Is(err, ErrHoldOver) {
 			failure = cmp.Or(failure, err)
@@ -212,6 +212,11 @@ func (h *holds) first() event.Notice {
 		return event.Notice{}
 	}
 	return h.list[0].notice
+}
+
+// unfinished are the holds that may still be in force.
+func (h *holds) unfinished() []*hold {
+	return append(h.in(held), h.in(claimed)...)
 }
 
 func (h *holds) in(state holdState) []*hold {

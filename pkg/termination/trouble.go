@@ -82,8 +82,8 @@ func (t *Termination) giveUpAt() time.Time {
 	switch heard := cmp.Or(t.holds.first().Time, t.heard); {
 	case t.launching():
 		deadline = heard.Add(launchTimeout)
-	// A record that was read before the hook began may be that of an earlier termination.
-	case deadline.IsZero(), t.record.Paused, !t.record.Finished.IsZero(), heard.After(t.seen):
+	// A record that was read, or ran out, before the hook began may be that of an earlier termination.
+	case deadline.Before(heard), t.record.Paused, !t.record.Finished.IsZero(), t.seen.Before(heard):
 		deadline = heard.Add(t.allowance())
 	}
 	deadline = t.withinHolds(deadline)
