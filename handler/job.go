@@ -92,7 +92,7 @@ func (h *handler) collect(j *job) []request {
 // drive repeats steps until the termination is done, woken by its watches and its own timer.
 func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 	t := termination.New(h.Termination, j.instance)
-	defer t.Close()
+	defer h.work.Go(t.Close) // it waits for Events, which the next notice must not
 
 	var heartbeats sync.WaitGroup
 	defer heartbeats.Wait()

@@ -31,6 +31,7 @@ func TestAPodThatABudgetNeverReleasesIsDeletedInTimeToGetItsGracePeriod(t *testi
 	wantSecondHalfOfDrain(t, on, signal, timeout)
 	wantReleasedByDeadline(t, on, timeout)
 
+	awaitNodeEvent(l, leaving, "PodForced")
 	if events := leaving.Events("PodForced"); len(events) != 1 || events[0].Type != corev1.EventTypeWarning {
 		t.Errorf("want one Warning about the override, got %v", events)
 	} else {
@@ -84,6 +85,7 @@ func TestMembersOfAQuorumOnSeveralNodesAreForcedOneAtATime(t *testing.T) {
 	l.InOrder(members...)
 	for _, node := range leaving {
 		wantReleasedByDeadline(t, l.Timeline.On(node), timeout)
+		awaitNodeEvent(l, node, "PodForced")
 		if events := node.Events("PodForced"); len(events) != 1 {
 			t.Errorf("want one Warning on %s, got %v", node.Name, events)
 		}

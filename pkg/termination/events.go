@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,19 @@ import (
 type outbox struct {
 	onNode, onPods        sync.WaitGroup
 	nodeFailed, podFailed sync.Once
+}
+
+// lastWords is how long Events that are on their way outlive the work. Nobody would send them again.
+const lastWords = time.Second
+
+// outlast returns a context that ends lastWords after ctx.
+func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
+	return later, func() {
+		stop()
+		cancel()
+	}
 }
 
 func (t *Termination) announceStart(ctx context.Context) {
@@ -105,6 +119,8 @@ func (t *Termination) announceSummary(ctx context.Context, text string, healthy 
 	if t.node == nil {
 		return true
 	}
+	ctx, cancel := outlast(ctx)
+	defer cancel()
 	t.outbox.onNode.Wait() // it comes last, and the instance has been released by now
 	return t.send(ctx, t.log, t.nodeEvent(kind, "DrainFinished", text, ""))
 }
@@ -113,7 +129,11 @@ func (t *Termination) announceSummary(ctx context.Context, text string, healthy 
 func (t *Termination) emit(ctx context.Context, kind, reason, text string) {
 	if t.node != nil {
 		e, log := t.nodeEvent(kind, reason, text, text), t.log
-		t.outbox.onNode.Go(func() { t.send(ctx, log, e) })
+		t.outbox.onNode.Go(func() {
+			ctx, cancel := outlast(ctx)
+			defer cancel()
+			t.send(ctx, log, e)
+		})
 	}
 }
 
@@ -150,6 +170,8 @@ func (t *Termination) announceToPods(ctx context.Context, attempts []attempt) {
 		events = append(events, t.newEvent(pod, kind, reason, text, ""))
 	}
 	t.outbox.onPods.Go(func() {
+		ctx, cancel := outlast(ctx)
+		defer cancel()
 		for _, e := range events {
 			if err := t.opts.Cluster.CreateEvent(ctx, e); err != nil && !errors.Is(err, ErrStale) && ctx.Err() == nil {
 				t.outbox.podFailed.Do(func() {

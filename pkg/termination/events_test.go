@@ -1,0 +1,47 @@
+package termination
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// slowEvents takes a while over each Event.
+type slowEvents struct {
+	Cluster
+	takes   time.Duration
+	created bool
+}
+
+func (c *slowEvents) CreateEvent(ctx context.Context, _ *corev1.Event) error {
+	select {
+	case <-time.After(c.takes):
+		c.created = true
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestAnEventOnItsWayOutlivesTheWorkButNotForLong(t *testing.T) {
+	for takes, created := range map[time.Duration]bool{lastWords / 2: true, time.Hour: false} {
+		synctest.Test(t, func(t *testing.T) {
+			cluster := &slowEvents{takes: takes}
+			term := New(Options{Watcher: blindWatcher{}, Cluster: cluster, Log: zap.NewNop()}, "i-0abc")
+			term.node = &corev1.Node{}
+			ctx, stop := context.WithCancel(t.Context())
+			term.announceForced(ctx, "Overrode a budget")
+			stop()
+
+			stopped := time.Now()
+			term.outbox.onNode.Wait()
+			if waited := time.Since(stopped); cluster.created != created || waited > lastWords {
+				t.Errorf("an Event that takes %s: created is %t after %s", takes, cluster.created, waited)
+			}
+		})
+	}
+}
