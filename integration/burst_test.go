@@ -25,8 +25,8 @@ func TestOneBlockedNodeDoesNotHoldUpNineteenOthers(t *testing.T) {
 	t.Logf("nineteen nodes were released in %s", on.Kind(lab.HookCompleted).Last().At.Sub(on.Kind(lab.HookStarted).First().At))
 	on.Kind(lab.PodStopped).WantCount(len(others))
 	on.Kind(lab.NodeDeleted).WantCount(len(others))
-	if cached := l.API.Calls(cachedLooks()); len(cached) == 0 {
-		t.Error("every last look of the burst made the API server read all of etcd")
+	if cached := l.API.Calls(cachedLooks()); len(cached) < len(others)/2 {
+		t.Errorf("only %d last looks of the burst spared the API server from reading all of etcd", len(cached))
 	}
 	l.Timeline.On(blocked).Kind(lab.PodSignalled, lab.HookCompleted).WantCount(0)
 	l.Wait("only the blocked node's message to be left", lab.Patience, func() bool { return len(l.Queue.Messages()) == 1 })

@@ -13,8 +13,8 @@ const (
 	// A crowd is so many drains that began within so long. Their reads of etcd would add up.
 	crowdSize   = 10
 	crowdWindow = time.Minute
-	// freshRemoval is how long the news of a pod's removal shows that the API server's cache keeps up.
-	freshRemoval = 10 * time.Second
+	// freshNews is how long the news of a pod's departure shows that the API server's cache keeps up.
+	freshNews = 10 * time.Second
 )
 
 // crowd remembers when the latest drains began.
@@ -42,7 +42,7 @@ func (v *view) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error)
 	scope := podsOn(node)
 	opts, queue := metav1.ListOptions{FieldSelector: scope.only.fields}, v.cluster.lanes.scans
 	if watched := v.pods[scope]; watched != nil && v.cluster.crowd.present() {
-		if last := watched.lastRemoval(); time.Since(last.at) < freshRemoval {
+		if last := watched.lastDeparture(); time.Since(last.at) < freshNews {
 			opts.ResourceVersion, opts.ResourceVersionMatch = last.version, metav1.ResourceVersionMatchNotOlderThan
 			queue = v.cluster.lanes.nodes
 		}

@@ -54,11 +54,11 @@ type mirror[T object] struct {
 	settled chan struct{}
 	settle  func()
 	broken  error
-	removed removal
+	left    departure
 }
 
-// removal is the watch's news that an object has gone.
-type removal struct {
+// departure is the watch's news of an object that is going, or has gone.
+type departure struct {
 	at      time.Time
 	version string
 }
@@ -94,10 +94,10 @@ func (m *mirror[T]) get(ctx context.Context, key string, r *reader) ([]T, error)
 	return slices.Collect(maps.Values(m.byKey[key])), nil
 }
 
-func (m *mirror[T]) lastRemoval() removal {
+func (m *mirror[T]) lastDeparture() departure {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.removed
+	return m.left
 }
 
 func (m *mirror[T]) subscribe(key string, r *reader) {

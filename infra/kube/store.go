@@ -14,6 +14,10 @@ func (s store[T]) Add(obj any) error {
 	s.trim(o)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A drain can end on a pod's last status, before its removal.
+	if o.GetDeletionTimestamp() != nil {
+		s.left = departure{time.Now(), o.GetResourceVersion()}
+	}
 	s.put(o)
 	return nil
 }
@@ -26,7 +30,7 @@ func (s store[T]) Delete(obj any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	o := obj.(T)
-	s.removed = removal{time.Now(), o.GetResourceVersion()}
+	s.left = departure{time.Now(), o.GetResourceVersion()}
 	s.remove(o.GetUID(), false)
 	return nil
 }
