@@ -66,6 +66,7 @@ func (l *Lab) Node(options ...NodeOption) *Node {
 	serial := len(l.nodes) + 1
 	n := &Node{Name: fmt.Sprintf("node-%d", serial), lab: l, group: l.Group, room: 250, labels: map[string]string{
 		corev1.LabelOSStable: "linux", corev1.LabelTopologyZone: zone,
+		"beta.kubernetes.io/os": "linux", // As a kubelet does, or the control plane would add it in its own time.
 	}}
 	for _, option := range options {
 		option(n)
