@@ -28,7 +28,7 @@ func (b *bench) cost(w work) (cost, error) {
 		c.took = s.scaleIn()
 		c.scheduler = l.SchedulerUsage().CPU - scheduler
 		l.WaitQueueEmpty()
-		podEvents := lab.Match{Verb: lab.Create, Resource: "events", Where: func(c lab.Call) bool { return c.Namespace == namespace }}
+		podEvents := lab.Match{Verb: lab.Create, Resource: "events", Where: func(c lab.Call) bool { return c.Namespace == s.namespace }}
 		l.Wait("the pods' Events", w.patience(), func() bool {
 			return len(l.API.Calls(podEvents)) >= w.pods || len(h.Logs().Containing("created on a pod")) > 0
 		})
@@ -38,7 +38,7 @@ func (b *bench) cost(w work) (cost, error) {
 		c.cpu, c.peak, c.movedTwice = used.CPU-idle.CPU, used.Peak, s.movedTwice()
 		c.awsCalls = len(l.Cloud.Calls()) - awsBefore
 		for _, call := range l.API.Calls(lab.Match{})[kubeBefore:] {
-			if call.Subresource == "eviction" || call.Resource == "events" && call.Namespace == namespace {
+			if call.Subresource == "eviction" || call.Resource == "events" && call.Namespace == s.namespace {
 				c.podCalls++
 			} else {
 				c.nodeCalls++

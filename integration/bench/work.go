@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/rand"
+
 	"github.com/offramp/offramp/integration/internal/lab"
 )
 
@@ -38,23 +40,21 @@ type stage struct {
 	work
 	lab     *lab.Lab
 	leaving []*lab.Node
+	// namespace is new each time: for a while after one is deleted, the API server reads it anew for every call in it.
+	namespace string
 	// budgeted is nil if there is no budget.
 	budgeted *lab.Workload
 }
 
-const (
-	// namespace is not that of the Events on Nodes, so that the two kinds can be told apart.
-	namespace = "apps"
-	// deploymentSize gives a larger work more Deployments, not larger ones.
-	deploymentSize = 100
-)
+// deploymentSize gives a larger work more Deployments, not larger ones.
+const deploymentSize = 100
 
 // setUp deals the pods out by what each node has room for, so that their replacements cost the lab nothing extra.
 func (w work) setUp(l *lab.Lab) stage {
-	s := stage{work: w, lab: l, leaving: l.Nodes(w.nodes, lab.Room(w.pods/w.nodes))}
+	s := stage{work: w, lab: l, leaving: l.Nodes(w.nodes, lab.Room(w.pods/w.nodes)), namespace: "apps-" + rand.String(8)}
 	var app *lab.Workload
 	for i := 0; i*deploymentSize < w.pods; i++ {
-		app = l.Deployment(fmt.Sprint("app-", i), lab.NoWait(), lab.Namespace(namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
+		app = l.Deployment(fmt.Sprint("app-", i), lab.NoWait(), lab.Namespace(s.namespace), lab.Replicas(min(w.pods, deploymentSize)), lab.StartTime(w.start), lab.StopTime(w.stop))
 		l.Timeline.Kind(lab.PodBound).Within(w.patience()).WaitCount(i * deploymentSize) // The control plane copes badly with all at once.
 	}
 	app.WaitReady()
