@@ -84,7 +84,7 @@ lint: ## Run go vet and golangci-lint
 	"$$($(FIND) golangci-lint)" run ./...
 
 vuln: ## Run govulncheck, if its database can be reached
-	@if curl -fsS --max-time 20 -o /dev/null '$(VULNDB)/index/db.json'; then \
+	@if [ -d '$(VULNDB:file://%=%)' ] || curl -fsS --max-time 20 -o /dev/null '$(VULNDB)/index/db.json'; then \
 		"$$($(FIND) govulncheck)" -db '$(VULNDB)' ./cmd/...; \
 	else \
 		echo 'NOT CHECKED for vulnerabilities: $(VULNDB) cannot be reached. Set VULNDB to a mirror.' >&2; \

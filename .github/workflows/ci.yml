@@ -18,7 +18,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          # The newest patch, since govulncheck also judges the standard library.
+          go-version: "1.26"
+          check-latest: true
       - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache@v4
         with:
