@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -88,6 +90,34 @@ func TestABudgetSpentByCrashingPodsIsExplainedOnceAndItsRemedyWorks(t *testing.T
 	if blocked := h.Metric("offramp_nodes_blocked"); blocked != 0 {
 		t.Errorf("offramp_nodes_blocked after the drain: got %v, want 0", blocked)
 	}
+}
+
+func TestABudgetChargedForAnEvictionThatWasCutShortIsExplainedAndWaitedFor(t *testing.T) {
+	l := newLab(t)
+	leaving, spare := l.Node(), l.Node()
+	web := l.Deployment("web", lab.On(leaving, spare), lab.Replicas(2)).Budget(lab.MinAvailable(1))
+	pod := l.Timeline.On(leaving).App("web").Kind(lab.PodStarted).First().Pod
+
+	// The wrong UID fails the deletion once the budget is charged, as a caller's death can.
+	err := l.Client.PolicyV1().Evictions(web.Namespace).Evict(t.Context(), &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: web.Namespace, Name: pod},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions("another"),
+	})
+	if !apierrors.IsConflict(err) {
+		t.Fatalf("got %v from the eviction, want a conflict", err)
+	}
+	h := l.Serve()
+	l.ScaleIn(leaving)
+
+	wantPhrases(t, awaitExplanation(l, leaving, "already counts an eviction"), "default/"+pod, "two minutes")
+	signalled := l.Timeline.Kind(lab.PodSignalled)
+	signalled.WantCount(0)
+	l.Wait("the budget to forget", lab.Patience, func() bool {
+		web.ForgetEvictions()
+		return signalled.Count() > 0
+	})
+	awaitDrained(l, leaving)
+	wantDrainSummary(t, l, h, leaving, "drained")
 }
 
 func TestANodeStaysInItsLoadBalancersWhileABudgetKeepsItsPodUp(t *testing.T) {

@@ -89,9 +89,10 @@ func (r *faultRig) terminate(fault *callFault) (ending, map[string]int) {
 			r.handler = l.Serve(r.env...)
 			logs = append(logs, r.handler.Logs)
 		}
-		// Stands in for the wait until a message that its handler lost comes back by itself.
+		// Stands in for the waits until a lost message comes back, and a budget forgets an eviction that a crash cut short.
 		if fault != nil && fault.struck.Load() && time.Since(redelivered) > time.Second {
 			l.Queue.Redeliver()
+			web.ForgetEvictions()
 			redelivered = time.Now()
 		}
 		return l.Timeline.On(node).Kind(lab.HookCompleted, lab.HookTimedOut).Count() > 0 && len(l.Queue.Messages()) == 0 && !node.Exists()

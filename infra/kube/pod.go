@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/offramp/offramp/internal/outlast"
 	"github.com/offramp/offramp/pkg/drain"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -22,6 +23,12 @@ import (
 func (c *Cluster) EvictPod(ctx context.Context, pod *corev1.Pod, grace time.Duration) error {
 	ctx, leave := enter(ctx, c.lanes.pods)
 	defer leave()
+	if err := ctx.Err(); err != nil {
+		return stopFailure(err, "eviction")
+	}
+	// The server charges the budget and then deletes the pod. Hanging up in between closes the budget for two minutes.
+	ctx, cancel := outlast.Context(ctx)
+	defer cancel()
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: deleteOptions(pod, grace),

@@ -63,7 +63,10 @@ func (l ledger) spend(p *corev1.Pod, covering []*policyv1.PodDisruptionBudget) (
 		return obstacle{}, true
 	}
 
+	_, charged := status.DisruptedPods[p.Name]
 	switch {
+	case charged:
+		return budgetCharged(b), false
 	case !IsReady(p):
 		return budgetSpentByUnready(b), false
 	case neverOpens(b):

@@ -67,6 +67,14 @@ func budgetClosed(b *policyv1.PodDisruptionBudget) obstacle {
 	}
 }
 
+func budgetCharged(b *policyv1.PodDisruptionBudget) obstacle {
+	return obstacle{
+		weight: blocking,
+		what:   "Held by budget " + nameOf(b) + ", which already counts an eviction",
+		remedy: "An eviction that was cut short is forgotten within two minutes.",
+	}
+}
+
 func selectorText(b *policyv1.PodDisruptionBudget) string {
 	selector, _ := metav1.LabelSelectorAsSelector(b.Spec.Selector) // it has matched a pod, so it is valid
 	return selector.String()

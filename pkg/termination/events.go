@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/offramp/offramp/internal/outlast"
 	"github.com/offramp/offramp/pkg/drain"
 	"github.com/offramp/offramp/pkg/event"
 )
@@ -21,22 +21,10 @@ import (
 // Every Event that offramp creates is built in this file.
 
 // outbox sends Events in the background: a slow API server must not turn one into a delay.
+// Those on their way outlast the work, since nobody would send them again.
 type outbox struct {
 	onNode, onPods        sync.WaitGroup
 	nodeFailed, podFailed sync.Once
-}
-
-// lastWords is how long Events that are on their way outlive the work. Nobody would send them again.
-const lastWords = time.Second
-
-// outlast returns a context that ends lastWords after ctx.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
-	return later, func() {
-		stop()
-		cancel()
-	}
 }
 
 func (t *Termination) announceStart(ctx context.Context) {
@@ -119,7 +107,7 @@ func (t *Termination) announceSummary(ctx context.Context, text string, healthy 
 	if t.node == nil {
 		return true
 	}
-	ctx, cancel := outlast(ctx)
+	ctx, cancel := outlast.Context(ctx)
 	defer cancel()
 	t.outbox.onNode.Wait() // it comes last, and the instance has been released by now
 	return t.send(ctx, t.log, t.nodeEvent(kind, "DrainFinished", text, ""))
@@ -130,7 +118,7 @@ func (t *Termination) emit(ctx context.Context, kind, reason, text string) {
 	if t.node != nil {
 		e, log := t.nodeEvent(kind, reason, text, text), t.log
 		t.outbox.onNode.Go(func() {
-			ctx, cancel := outlast(ctx)
+			ctx, cancel := outlast.Context(ctx)
 			defer cancel()
 			t.send(ctx, log, e)
 		})
@@ -170,7 +158,7 @@ func (t *Termination) announceToPods(ctx context.Context, attempts []attempt) {
 		events = append(events, t.newEvent(pod, kind, reason, text, ""))
 	}
 	t.outbox.onPods.Go(func() {
-		ctx, cancel := outlast(ctx)
+		ctx, cancel := outlast.Context(ctx)
 		defer cancel()
 		for _, e := range events {
 			if err := t.opts.Cluster.CreateEvent(ctx, e); err != nil && !errors.Is(err, ErrStale) && ctx.Err() == nil {

@@ -28,7 +28,7 @@ func (c *slowEvents) CreateEvent(ctx context.Context, _ *corev1.Event) error {
 }
 
 func TestAnEventOnItsWayOutlivesTheWorkButNotForLong(t *testing.T) {
-	for takes, created := range map[time.Duration]bool{lastWords / 2: true, time.Hour: false} {
+	for takes, created := range map[time.Duration]bool{time.Second / 2: true, time.Hour: false} {
 		synctest.Test(t, func(t *testing.T) {
 			cluster := &slowEvents{takes: takes}
 			term := New(Options{Watcher: blindWatcher{}, Cluster: cluster, Log: zap.NewNop()}, "i-0abc")
@@ -39,7 +39,7 @@ func TestAnEventOnItsWayOutlivesTheWorkButNotForLong(t *testing.T) {
 
 			stopped := time.Now()
 			term.outbox.onNode.Wait()
-			if waited := time.Since(stopped); cluster.created != created || waited > lastWords {
+			if waited := time.Since(stopped); cluster.created != created || waited > time.Second {
 				t.Errorf("an Event that takes %s: created is %t after %s", takes, cluster.created, waited)
 			}
 		})

@@ -2,11 +2,14 @@ package lab
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/watch"
 )
@@ -80,6 +83,23 @@ func (w *Workload) watchBudget() watch.Interface {
 	changes, err := l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Watch(l.ctx, from)
 	l.Must(err)
 	return changes
+}
+
+// ForgetEvictions stands in for the two minutes after which a budget stops counting an eviction that
+// deleted no pod. It backdates those that are no longer in flight, and leaves the rest to the real controller.
+func (w *Workload) ForgetEvictions() {
+	l := w.lab
+	l.t.Helper()
+	budgets := l.Client.PolicyV1().PodDisruptionBudgets(w.Namespace)
+	budget, err := budgets.Get(l.ctx, w.Name, metav1.GetOptions{})
+	l.Must(err)
+	for pod, at := range budget.Status.DisruptedPods {
+		if time.Since(at.Time) > 3*time.Second {
+			patch := fmt.Appendf(nil, `{"status":{"disruptedPods":{%q:%q}}}`, pod, at.Add(-2*time.Minute).Format(time.RFC3339))
+			_, err := budgets.Patch(l.ctx, w.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+			l.Must(err)
+		}
+	}
 }
 
 // DeleteBudget removes the budget that has the workload's name.
