@@ -30,7 +30,9 @@ func (b *bench) cost(w work) (cost, error) {
 		l.WaitQueueEmpty()
 		podEvents := lab.Match{Verb: lab.Create, Resource: "events", Where: func(c lab.Call) bool { return c.Namespace == s.namespace }}
 		l.Wait("the pods' Events", w.patience(), func() bool {
-			return len(l.API.Calls(podEvents)) >= w.pods || len(h.Logs().Containing("created on a pod")) > 0
+			// An eviction that timed out and yet took effect has none.
+			sent := l.API.Calls(podEvents)
+			return len(sent) >= w.pods || len(sent) > 0 && time.Since(sent[len(sent)-1].At) > lab.Patience
 		})
 		s.verify()
 
