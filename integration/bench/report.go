@@ -43,6 +43,7 @@ func publish(all results, runs int) error {
 		}
 	}
 	if sections = slices.DeleteFunc(sections, func(s section) bool { return !s.whole }); len(sections) == 1 {
+		progress("%s is unchanged: no table had all of its parts measured.", figuresPage)
 		return nil // Only the machine.
 	}
 	page, err := os.ReadFile(figuresPage)
@@ -87,17 +88,25 @@ func machine(runs int) string {
 func speedTable(races []race) string {
 	var rows [][]string
 	for _, r := range races {
-		verdict := "met"
-		if r.ratio(r.offramp) > r.target || slices.Max(r.offramp.movedTwice) > 0 {
-			verdict = "**missed**"
-		}
 		against := func(l laps) string { return fmt.Sprintf("%s, %.2fx", spread(l), r.ratio(l)) }
 		rows = append(rows, []string{
-			r.title, spread(r.floor), against(r.offramp), fmt.Sprintf("%gx, %s", r.target, verdict), against(r.kubectl),
+			r.title, spread(r.floor), against(r.offramp), fmt.Sprintf("%gx, %s", r.target, r.verdict()), against(r.kubectl),
 			fmt.Sprintf("%d / %d", slices.Max(r.offramp.movedTwice), slices.Max(r.kubectl.movedTwice)),
 		})
 	}
 	return table([]string{"Work", "Floor", "offramp", "Target", "`kubectl drain`", "Most pods moved twice, offramp / kubectl"}, rows)
+}
+
+// verdict calls a target met only if offramp's slowest run meets it against the floor's fastest.
+func (r race) verdict() string {
+	switch {
+	case r.ratio(r.offramp) > r.target || slices.Max(r.offramp.movedTwice) > 0:
+		return "**missed**"
+	case slices.Max(r.offramp.took).Seconds() > r.target*slices.Min(r.floor.took).Seconds():
+		return "too close to tell"
+	default:
+		return "met"
+	}
 }
 
 func spread(l laps) string {

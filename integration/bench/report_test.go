@@ -16,9 +16,10 @@ func lapsOf(movedTwice int, seconds ...int) laps {
 	return l
 }
 
-func TestATargetIsMetOnlyByTheMedianAndWithNoPodMovedTwice(t *testing.T) {
+func TestATargetIsMetOnlyByEveryRunAndWithNoPodMovedTwice(t *testing.T) {
 	for want, offramp := range map[string]laps{
-		"1.30x | 1.3x, met":        lapsOf(0, 30, 13, 11),
+		"1.10x | 1.3x, met":        lapsOf(0, 11, 10, 11),
+		"1.30x | 1.3x, too close":  lapsOf(0, 30, 13, 11),
 		"1.40x | 1.3x, **missed**": lapsOf(0, 14, 10, 15),
 		"1.00x | 1.3x, **missed**": lapsOf(1, 10, 10, 10),
 	} {
