@@ -18,8 +18,9 @@ import (
 type nodeWatch struct {
 	recorder *recorder
 
-	mu     sync.Mutex
-	states map[string]nodeState
+	mu        sync.Mutex
+	states    map[string]nodeState
+	deletions map[string]int // In flight, by Node.
 }
 
 type nodeState struct {
@@ -78,11 +79,23 @@ func (w *nodeWatch) refresh(ctx context.Context, nodes typedcorev1.NodeInterface
 	w.states[name] = state
 }
 
+// deleting has a Node count as deleted while the call is in flight: a binding that slips in
+// behind the seal can reach the kubelet before the news of the deletion does.
+func (w *nodeWatch) deleting(name string) (done func()) {
+	add := func(n int) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.deletions[name] += n
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
 func (w *nodeWatch) deleted(name string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	state, known := w.states[name]
-	return known && !state.present
+	return known && !state.present || w.deletions[name] > 0
 }
 
 func (w *nodeWatch) outOfService(name string) bool {

@@ -29,6 +29,8 @@ type Proxy struct {
 	// nodeWritten runs before the handler hears of its success, so whatever the handler does
 	// next is later on the timeline. A watch could not promise that.
 	nodeWritten func(name string)
+	// nodeDeleting runs as a Node's deletion is passed on, and what it returns once that is over.
+	nodeDeleting func(name string) (done func())
 	// watchLife is in seconds. Zero leaves it to the handler.
 	watchLife atomic.Int64
 
@@ -41,7 +43,7 @@ type Proxy struct {
 	down     bool
 }
 
-func startProxy(plane *controlPlane, nodeWritten func(name string)) (*Proxy, error) {
+func startProxy(plane *controlPlane, nodeDeleting func(name string) func(), nodeWritten func(name string)) (*Proxy, error) {
 	upstream, err := url.Parse(plane.config.Host)
 	if err != nil {
 		return nil, err
@@ -57,14 +59,15 @@ func startProxy(plane *controlPlane, nodeWritten func(name string)) (*Proxy, err
 		return nil, fmt.Errorf("listen for the API proxy: %w", err)
 	}
 	p := &Proxy{
-		url:         "https://" + listener.Addr().String(),
-		upstream:    upstream,
-		adminToken:  plane.credentials.adminToken,
-		transport:   &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableCompression: true},
-		nodeWritten: nodeWritten,
-		handlers:    map[string]*Handler{},
-		watches:     map[*Call]context.CancelFunc{},
-		conns:       map[net.Conn]bool{},
+		url:          "https://" + listener.Addr().String(),
+		upstream:     upstream,
+		adminToken:   plane.credentials.adminToken,
+		transport:    &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableCompression: true},
+		nodeWritten:  nodeWritten,
+		nodeDeleting: nodeDeleting,
+		handlers:     map[string]*Handler{},
+		watches:      map[*Call]context.CancelFunc{},
+		conns:        map[net.Conn]bool{},
 	}
 	p.server = &http.Server{
 		Handler:           http.HandlerFunc(p.serve),
@@ -114,6 +117,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	p.authenticate(r)
+	if call.Verb == Delete && call.Resource == "nodes" {
+		defer p.nodeDeleting(call.Name)()
+	}
 	if life := p.watchLife.Load(); life > 0 && call.Verb == Watch {
 		query := r.URL.Query()
 		query.Set("timeoutSeconds", fmt.Sprint(life))
