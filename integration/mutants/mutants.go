@@ -9,8 +9,8 @@ type mutant struct {
 func mutants() []mutant {
 	return []mutant{
 		{
-			"released under a pod", "a pod counts as gone once it is asked to stop",
-			"pkg/drain/pod.go", "g != nil && *g == 0 {", "g != nil {",
+			"released under a pod", "a drain ends with its first plan",
+			"pkg/termination/drain.go", "if err != nil || !plan.Done {", "if err != nil {",
 		},
 		{
 			"phase out of order", "the CNI stops before the log shipper",
