@@ -241,6 +241,20 @@ func TestOnAMachineThatWillNotWaitOverridesTakeNoTurns(t *testing.T) {
 	}
 }
 
+func TestAPodThatUsesUpASpotWarningLeavesTheShipperTimeToFlush(t *testing.T) {
+	in := input(newPod("long", grace(300)), newPod("logs", daemon))
+	in.Deadline, in.Unheld = at(2*time.Minute), true
+	first := Next(in)
+	long := first.Stops[0].Grace
+
+	const slowKubelet = 5 * time.Second
+	in.Now, in.Pods, in.Progress = at(long+slowKubelet), in.Pods[1:], first.Progress
+	logs := Next(in).Stops[0].Grace
+	if long < 100*time.Second || logs < 5*time.Second || long+logs+2*slowKubelet > 2*time.Minute {
+		t.Errorf("the long pod gets %s, and the shipper %s", long, logs)
+	}
+}
+
 func TestFollowingAnotherDrainStopsOnlyWhatThatLeaves(t *testing.T) {
 	agent := newPod("agent", daemon, func(p *corev1.Pod) { p.Spec.ServiceAccountName = agentAccount })
 	in := input(agent, newPod("logs", daemon), newPod("web"))

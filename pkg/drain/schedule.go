@@ -99,8 +99,9 @@ func (in Input) endOf(sealed bool, began time.Time, later []batch) time.Time {
 }
 
 // graceWithin is the pod's grace period, cut so that the pod is gone within room.
+// The kubelet's allowance takes half of a small room at most: a shipper needs a few seconds to flush.
 func graceWithin(p pod, room time.Duration) time.Duration {
-	return min(GraceOf(p.Pod), max((room-p.lag).Truncate(time.Second), minGrace))
+	return min(GraceOf(p.Pod), max((room-min(p.lag, room/2)).Truncate(time.Second), minGrace))
 }
 
 // lastCall is the latest moment at which a pod can be signalled and get its whole grace period.
@@ -140,7 +141,7 @@ func (in Input) stretchedFor(b batch, later int) (end time.Time) {
 		return earliest(end, in.lastEnd(later))
 	}
 	// Pods that nothing holds back have had longer, and leave the daemons' kubelet some time too.
-	return earliest(end, in.lastEnd(later).Add(-time.Duration(later)*(in.lag(&corev1.Pod{})-slack)/2))
+	return earliest(end, in.lastEnd(later).Add(-time.Duration(later+min(later, 1))*(in.lag(&corev1.Pod{})-slack)/2))
 }
 
 // lastEnd is the latest that a phase can end, and leave each later one time to be signalled and to stop.
