@@ -33,9 +33,9 @@ variable "replacement_wait" {
   validation {
     condition = var.replacement_wait == "0" || try(
       timecmp(timeadd("2000-01-01T00:00:00Z", var.replacement_wait), "2000-01-01T00:00:00Z") >= 0 &&
-      timecmp(timeadd("2000-01-01T00:00:00Z", var.replacement_wait), "2000-01-03T00:00:00Z") <= 0,
+      timecmp(timeadd("2000-01-01T00:00:00Z", var.replacement_wait), "2000-01-02T00:00:00Z") <= 0,
       false,
     )
-    error_message = "Give replacement_wait a time of up to 48h, with its unit, like \"90s\" or \"10m\", or \"0\" for no wait."
+    error_message = "Give replacement_wait a time of up to 24h, with its unit, like \"90s\" or \"10m\", or \"0\" for no wait."
   }
 }
