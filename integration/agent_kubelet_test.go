@@ -71,6 +71,18 @@ func TestAnAgentThatCannotReadThePowerButtonSaysSo(t *testing.T) {
 	l.Wait("the mark to go with the kubelet's lock", lab.Patience, func() bool { return node.Object().Annotations["offramp/kubelet-shutdown"] == "" })
 }
 
+func TestAnUninstallRemovesTheAgentsWordOnTheKubelet(t *testing.T) {
+	l := newLab(t)
+	node := l.Node()
+	agent := l.Agent(node, lab.KubeletShutdown())
+	awaitKubeletMark(l, node, "agent.powerButton")
+	agent.Kill()
+	wantPhrases(t, runAsOperator(t, l, 0, "restore --all"), "node/"+node.Name+" restored")
+	if mark := node.Object().Annotations["offramp/kubelet-shutdown"]; mark != "" {
+		t.Errorf("the Node still says %s", mark)
+	}
+}
+
 func TestTheFirstReleasesPolicyCostsTheAgentOnlyItsWordOnTheKubelet(t *testing.T) {
 	l := newLab(t, lab.WithoutManifests(metav1.NamespaceSystem))
 	node := l.Node()

@@ -60,7 +60,7 @@ offramp/outdated too. Stop the handler first, or it will put them back.`,
 					if marks.Outdated(node) {
 						tainted = append(tainted, node)
 					}
-					if marks.Any(marks.WithOutdated(node, "")) {
+					if marks.Traces(marks.WithOutdated(node, "")) {
 						names = append(names, node.Name)
 					}
 				}

@@ -115,6 +115,7 @@ func Restore(all bool) Func {
 			}
 			if d.node.SetAdvice(marks.Advice{}); all {
 				d.node.SetPause(nil)
+				d.node.SetKubeletShutdown(nil)
 				d.node.Guard(false)
 			}
 			why := ""

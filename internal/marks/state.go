@@ -72,6 +72,11 @@ func Any(node *corev1.Node) bool {
 	return sealed || Guarded(node) || Outdated(node) || has(node, RecordAnnotation, statusAnnotation, adviceAnnotation, shutdownAnnotation, pauseAnnotation, releaseAnnotation, placeAnnotation) || SaysDrain(node)
 }
 
+// Traces also counts the agent's word on the kubelet, which only an uninstall removes.
+func Traces(node *corev1.Node) bool {
+	return Any(node) || has(node, kubeletAnnotation)
+}
+
 // Leaving reports whether the Node has a record, or asks for a drain.
 func Leaving(node *corev1.Node) bool {
 	return Recorded(node) || asksForDrain(node)

@@ -22,7 +22,7 @@ func InstanceOf(node *corev1.Node) string { return marks.Instance(node) }
 func SameMarks(a, b *corev1.Node) bool { return marks.Same(a, b) }
 
 // HasMarks reports whether Restore could find anything to remove from the Node.
-func HasMarks(node *corev1.Node) bool { return marks.Any(node) }
+func HasMarks(node *corev1.Node) bool { return marks.Traces(node) }
 
 // IsLeaving reports whether the Node may have a Departure.
 func IsLeaving(node *corev1.Node) bool { return marks.Leaving(node) }
