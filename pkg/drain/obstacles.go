@@ -78,6 +78,18 @@ func pacing(of pace.Pace, limit int) obstacle {
 	return obstacle{weight: moving, what: fmt.Sprintf("Kept up for %s, which has no budget and moves %d at a time", of, limit)}
 }
 
+func movedAtAPace() obstacle {
+	return obstacle{weight: moving, what: "Moved a few at a time, as their workloads have no budget"}
+}
+
+func evictedInTurn(b *policyv1.PodDisruptionBudget) obstacle {
+	return obstacle{weight: moving, what: "Evicted in turn under budget " + nameOf(b) + ", as replacements become ready"}
+}
+
+func deletedInTurn(b *policyv1.PodDisruptionBudget) obstacle {
+	return obstacle{weight: moving, what: "Deleted in turn within budget " + nameOf(b) + ", which the Eviction API cannot enforce"}
+}
+
 func paceStalled(of pace.Pace, root pace.Root, until time.Time) obstacle {
 	remedy := "Get its other pods ready"
 	if root.NoRoom {

@@ -155,7 +155,7 @@ func (in Input) foresee(p pod, budgets ledger) (action string, why obstacle) {
 		return "surge", obstacle{}
 	}
 	if unenforced(p) {
-		return "evict", obstacle{weight: moving, what: "Deleted in turn within budget " + nameOf(p.budgets[0]) + ", which the Eviction API cannot enforce"}
+		return "evict", deletedInTurn(p.budgets[0])
 	}
 	why, held := budgets.spend(p.Pod, p.budgets)
 	// A budget that only this drain would spend opens again by itself.
@@ -163,7 +163,7 @@ func (in Input) foresee(p pod, budgets ledger) (action string, why obstacle) {
 		why = neverForced(why)
 	}
 	if _, alone := newLedger(nil).spend(p.Pod, p.budgets); held && !alone {
-		why = obstacle{weight: moving, what: "Evicted in turn under budget " + nameOf(p.budgets[0]) + ", as replacements become ready"}
+		why = evictedInTurn(p.budgets[0])
 	}
 	return "evict", why
 }

@@ -54,7 +54,7 @@ func ForeseeFleet(drains []Input, nodes []*corev1.Node, pods []*corev1.Pod, repl
 			action, why := in.foresee(pod, c.ledger)
 			count := ready[workloadOf(pod.Pod)]
 			if _, waits := count.paces(pod); waits && action == "evict" {
-				why = obstacle{weight: moving, what: "Moved a few at a time, as their workloads have no budget"}
+				why = movedAtAPace()
 			}
 			if f.Pods++; why.what != "" {
 				here.add(why, pod.Pod)
