@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +57,7 @@ Its outcome is drained, timed-out, interrupted or failed; forced, if someone rel
 
 // patience is zero for no limit, which kubectl's users write as 0 or 0s.
 func (f *manualFlags) patience() (time.Duration, error) {
-	if slices.Contains([]string{"", "0", "0s"}, strings.TrimSpace(f.timeout)) {
+	if d, ok := when.Read(f.timeout); ok && d == 0 || strings.TrimSpace(f.timeout) == "" {
 		return 0, nil
 	}
 	return when.Parse("--timeout", f.timeout)
@@ -104,7 +103,7 @@ func (f *manualFlags) run(cmd *cobra.Command, node string) error {
 	if err != nil {
 		left := fmt.Sprintf("Go on with %s, or undo it with %s", f.kube.suggest(cmd, again...), restore)
 		if result.Obstacles = last.Obstacles; errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			result.Outcome, err = "timed-out", fmt.Errorf("node %s was not drained within %s. %s", node, console.Span(patience), gaveUp(last)+left)
+			result.Outcome, err = "timed-out", fmt.Errorf("node %s was not drained within %s. %s", node, when.Short(patience), gaveUp(last)+left)
 		}
 		return conclude(printer, result, unlessInterrupted(cmd, err, left+"."))
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/offramp/offramp/internal/console"
 	"github.com/offramp/offramp/internal/marks"
 	"github.com/offramp/offramp/internal/when"
 )
@@ -78,13 +77,13 @@ func (s steering) extend(node *corev1.Node, by time.Duration) error {
 	}
 
 	if is.Paused {
-		say(s.cmd, "node/%s has %s more, from when it is resumed", node.Name, console.Span(is.Deadline.Sub(was.Deadline)))
+		say(s.cmd, "node/%s has %s more, from when it is resumed", node.Name, when.Short(is.Deadline.Sub(was.Deadline)))
 	} else {
-		say(s.cmd, "node/%s has until %s, which is %s from now", node.Name, when.Stamp(is.Deadline), console.Span(max(time.Until(is.Deadline), 0)))
+		say(s.cmd, "node/%s has until %s, which is %s from now", node.Name, when.Stamp(is.Deadline), when.Short(max(time.Until(is.Deadline), 0)))
 	}
 	switch {
 	case capped:
-		say(s.cmd, "That is %s more, not %s: its hook's global timeout allows no later than %s.", console.Span(is.Deadline.Sub(was.Deadline)), console.Span(by), when.Stamp(is.Limit))
+		say(s.cmd, "That is %s more, not %s: its hook's global timeout allows no later than %s.", when.Short(is.Deadline.Sub(was.Deadline)), when.Short(by), when.Stamp(is.Limit))
 	case !is.Limit.IsZero():
 		say(s.cmd, "Its hook's global timeout allows up to %s.", when.Stamp(is.Limit))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
@@ -126,7 +127,7 @@ func (f *rollFlags) run(cmd *cobra.Command, group string) error {
 
 // again quotes this command, for the same group and cluster.
 func (r *roller) again(flags ...string) string {
-	return r.kube.suggest(r.cmd, append([]string{"roll", shellWord(r.group)}, flags...)...)
+	return r.kube.suggest(r.cmd, append([]string{"roll", shellescape.Quote(r.group)}, flags...)...)
 }
 
 // rollState is the group and its Nodes at one moment.

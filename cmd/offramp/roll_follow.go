@@ -13,6 +13,7 @@ import (
 	"github.com/offramp/offramp/internal/rights"
 	"github.com/offramp/offramp/internal/scaling"
 	"github.com/offramp/offramp/internal/wake"
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/drain"
 )
 
@@ -99,7 +100,7 @@ func (r *roller) verdict(s rollState, idle time.Duration) (string, error) {
 	case t.Starting == 0:
 		return "Rolled group " + r.group + ": every outdated node has gone, and its replacement is Ready.", nil
 	case idle > readyPatience:
-		return fmt.Sprintf("Every outdated node has gone, but after %s not every replacement is Ready: see `kubectl get nodes`, and the group's activity history.", console.Span(readyPatience)), exitHindered
+		return fmt.Sprintf("Every outdated node has gone, but after %s not every replacement is Ready: see `kubectl get nodes`, and the group's activity history.", when.Short(readyPatience)), exitHindered
 	}
 	return "", nil
 }

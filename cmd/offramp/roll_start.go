@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/offramp/offramp/internal/awsroll"
 	"github.com/offramp/offramp/internal/scaling"
@@ -86,7 +86,7 @@ func (r *roller) refusal(ctx context.Context, s rollState) error {
 		return fmt.Errorf("only %s may change group %q: have that service replace the nodes", s.Operator, r.group)
 	case s.EKSNodeGroup != "":
 		return fmt.Errorf("EKS manages group %q: roll it with `aws eks update-nodegroup-version --cluster-name %s --nodegroup-name %s --region %s`",
-			r.group, shellWord(s.EKSCluster), shellWord(s.EKSNodeGroup), r.region)
+			r.group, shellescape.Quote(s.EKSCluster), shellescape.Quote(s.EKSNodeGroup), r.region)
 	case s.Paused():
 		return fmt.Errorf("group %q has InstanceRefresh suspended, so a roll would not move: run %s first", r.group, r.again("--resume"))
 	case s.Target.ByAttributes && !r.all:
@@ -95,7 +95,7 @@ func (r *roller) refusal(ctx context.Context, s rollState) error {
 	for _, process := range []string{"Launch", "Terminate"} {
 		if slices.Contains(s.Suspended, process) {
 			return fmt.Errorf("group %q has %s suspended, so a roll would not move: run `aws autoscaling resume-processes --auto-scaling-group-name %s --scaling-processes %[2]s --region %[4]s` first",
-				r.group, process, shellWord(r.group), r.region)
+				r.group, process, shellescape.Quote(r.group), r.region)
 		}
 	}
 	hooks, err := r.fleet.TerminatingHooks(ctx, r.group)
@@ -206,14 +206,4 @@ func (r *roller) findRunning(ctx context.Context) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("AWS says that group %q has an instance refresh running, but lists none: run %s again", r.group, r.again())
-}
-
-var plainShellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord lets a suggested command be pasted, whatever a name holds.
-func shellWord(word string) string {
-	if plainShellWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/offramp/offramp/infra/kube"
 	"github.com/offramp/offramp/internal/api"
-	"github.com/offramp/offramp/internal/console"
 	"github.com/offramp/offramp/internal/decide"
 	"github.com/offramp/offramp/internal/pace"
 	"github.com/offramp/offramp/internal/rights"
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/config"
 )
 
@@ -89,9 +89,9 @@ func settingsNotes(timeout time.Duration, settings config.Operator, installed *a
 	case timeout == decide.LongestHold && timeout != settings.DrainTimeout:
 		notes = append(notes, "The Node's labels let a drain last for as long as its hook can hold the machine, which is 48h at most.")
 	case timeout != settings.DrainTimeout.Truncate(time.Second):
-		notes = append(notes, "The timeout is from the Node's offramp/drain-timeout label, in place of "+console.Span(settings.DrainTimeout)+".")
+		notes = append(notes, "The timeout is from the Node's offramp/drain-timeout label, in place of "+when.Short(settings.DrainTimeout)+".")
 	case installed != nil && settings.DrainTimeout != installed.DrainTimeout.Duration:
-		notes = append(notes, "The timeout is from your flag or variable; the handler's is "+console.Span(installed.DrainTimeout.Duration)+".")
+		notes = append(notes, "The timeout is from your flag or variable; the handler's is "+when.Short(installed.DrainTimeout.Duration)+".")
 	}
 	if installed != nil && settings.Surge != installed.Surge {
 		notes = append(notes, fmt.Sprintf("Surge is from your flag or variable; the handler has OFFRAMP_SURGE=%t.", installed.Surge))

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/drain"
 )
 
@@ -113,7 +114,7 @@ func stuckBudgets(f *Facts) (found []Finding) {
 				fix("Unless something moves its pods, add a replica or let one pod go at a time."))
 		case shut && owner != "":
 			found = append(found, warning(never+"That may be on purpose: offramp asks for each eviction, so that its owner, %s, can move the pod. If it does not, a drain waits up to %s, then deletes the pods.",
-				"budget "+name, owner, short(f.longestDrain())).fix("Do not edit the budget. If its owner does not move pods on an eviction, change the owner's settings."))
+				"budget "+name, owner, when.Short(f.longestDrain())).fix("Do not edit the budget. If its owner does not move pods on an eviction, change the owner's settings."))
 		case shut:
 			closed, open = append(closed, name), append(open, f.loosen(b))
 		case !b.uncomputable():
@@ -126,7 +127,7 @@ func stuckBudgets(f *Facts) (found []Finding) {
 		}
 	}
 	if len(closed) > 0 {
-		found = append(found, warning(never+"A drain waits up to %s, then deletes the pods.", named("budget", closed), short(f.longestDrain())).
+		found = append(found, warning(never+"A drain waits up to %s, then deletes the pods.", named("budget", closed), when.Short(f.longestDrain())).
 			fix("Add a replica, or let one pod go at a time:", open...))
 	}
 	if len(broken) > 0 {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/offramp/offramp/internal/when"
 )
 
 const (
@@ -137,7 +139,7 @@ func ownHooks(f *Facts) (found []Finding) {
 	if hooks := f.hooks(func(g Group, h Hook) bool {
 		return f.mayChange(g, h) && (h.Heartbeat < shortestHeartbeat || h.Global < f.Settings.DrainTimeout)
 	}); len(hooks) > 0 {
-		found = append(found, warning("The timeout is too short for %s. It should be at least %s, to outlast a lost event, and a hundredth of the drain timeout.", describe(hooks), short(shortestHeartbeat)).
+		found = append(found, warning("The timeout is too short for %s. It should be at least %s, to outlast a lost event, and a hundredth of the drain timeout.", describe(hooks), when.Short(shortestHeartbeat)).
 			fix("Raise it:", each(hooks, func(p placed) string { return f.retime(p, heartbeat) })...))
 	}
 	return found
@@ -198,7 +200,7 @@ func kopsHooks(f *Facts) (found []Finding) {
 	}
 	if len(ignored) > 0 {
 		names := strings.Join(append(slices.Clone(f.Settings.HookNames), "*"+kopsHookSuffix), ",")
-		found = append(found, warning("kops left %s, which offramp is set to ignore. Without kops's handler nothing completes such a hook, so each termination waits %s for it.", describe(ignored), short(longestWait(ignored))).
+		found = append(found, warning("kops left %s, which offramp is set to ignore. Without kops's handler nothing completes such a hook, so each termination waits %s for it.", describe(ignored), when.Short(longestWait(ignored))).
 			fix(remove+"let offramp serve them with OFFRAMP_HOOK_NAMES="+command(names)+", or delete them:", each(ignored, f.deleteHook)...))
 	}
 	return found
@@ -213,7 +215,7 @@ func otherHooks(f *Facts) (found []Finding) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		hooks := byName[name]
-		finding := warning("Instances also wait for %s, for %s if nothing completes it.", describe(hooks), short(longestWait(hooks)))
+		finding := warning("Instances also wait for %s, for %s if nothing completes it.", describe(hooks), when.Short(longestWait(hooks)))
 		if slices.ContainsFunc(hooks, func(p placed) bool { return p.hook.DefaultResult == "ABANDON" }) {
 			finding.Message += " It then ends in ABANDON, which cuts off a drain that is still going."
 		}

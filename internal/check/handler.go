@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/offramp/offramp/internal/when"
 )
 
 // shortestInvocation leaves a function some time to work, after it has connected and before it winds down.
@@ -27,7 +29,7 @@ func settings(f *Facts) (found []Finding) {
 	}
 	if len(found) == 0 {
 		found = append(found, passed("Settings, from %s: cluster %s, hooks %s, drain timeout %s.",
-			source, s.ClusterName, strings.Join(s.HookNames, ","), short(s.DrainTimeout)))
+			source, s.ClusterName, strings.Join(s.HookNames, ","), when.Short(s.DrainTimeout)))
 	}
 	if s.HandlerQueueURL != "" && s.HandlerQueueURL != s.QueueURL {
 		found = append(found, failed("The queue of %s is %s, but the one checked here is %s.", source, s.HandlerQueueURL, s.QueueURL).
@@ -144,7 +146,7 @@ func mapping(f *Facts) (found []Finding) {
 			fix("Set one:", f.updateMapping(*fn, "--scaling-config", "MaximumConcurrency=200")))
 	}
 	if fn.Timeout < shortestInvocation {
-		found = append(found, warning("Function %s times out after %s, which leaves little time to drain.", fn.Name, short(fn.Timeout)).
+		found = append(found, warning("Function %s times out after %s, which leaves little time to drain.", fn.Name, when.Short(fn.Timeout)).
 			fix("Give it two minutes:", f.aws("lambda", "update-function-configuration", "--function-name", fn.Name, "--timeout", "120")))
 	}
 	return orElse(found, passed("Function %s reads the queue, and reports unfinished messages.", fn.Name))

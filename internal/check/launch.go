@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 	"strings"
+
+	"github.com/offramp/offramp/internal/when"
 )
 
 func (f *Facts) ourLaunchHooks(g Group) (ours []placed) {
@@ -35,7 +37,7 @@ func launchHooks(f *Facts) []Finding {
 	case on:
 		return []Finding{passed("Launches are held by %s.", describe(hooks))}
 	}
-	finding := warning("OFFRAMP_LAUNCH_HOOKS is off, so every launch waits %s for %s.", short(longestWait(hooks)), describe(hooks))
+	finding := warning("OFFRAMP_LAUNCH_HOOKS is off, so every launch waits %s for %s.", when.Short(longestWait(hooks)), describe(hooks))
 	if slices.ContainsFunc(hooks, func(p placed) bool { return p.hook.DefaultResult == "ABANDON" }) {
 		finding = failed("%s It then ends in ABANDON, which terminates the new instance.", finding.Message)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/offramp/offramp/internal/api"
 	"github.com/offramp/offramp/internal/marks"
+	"github.com/offramp/offramp/internal/when"
 )
 
 const (
@@ -124,11 +125,11 @@ func longSealed(f *Facts) (found []Finding) {
 		return named("node", nodes)
 	}
 	if nodes := sealed(false); len(nodes) > 0 {
-		found = append(found, warning(cost, short(sealedTooLong), subject(nodes)).
+		found = append(found, warning(cost, when.Short(sealedTooLong), subject(nodes)).
 			fix("Terminate the instance, or put the node back in service:", f.offramp("restore", nodes...)))
 	}
 	if nodes := sealed(true); len(nodes) > 0 {
-		found = append(found, warning(cost, short(sealedTooLong), subject(nodes)).fix("See what the drain waits for:", f.offramp("status")))
+		found = append(found, warning(cost, when.Short(sealedTooLong), subject(nodes)).fix("See what the drain waits for:", f.offramp("status")))
 	}
 	return found
 }

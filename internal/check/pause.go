@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/offramp/offramp/internal/api"
+	"github.com/offramp/offramp/internal/when"
 )
 
 func pauses(f *Facts) (found []Finding) {
@@ -17,7 +18,7 @@ func pauses(f *Facts) (found []Finding) {
 	}
 	if p := f.Pause.Value; p != nil {
 		age := max(f.Now.Sub(p.CreationTimestamp.Time), 0).Round(time.Second)
-		found = append(found, warning("Drains have been paused for %s, %s. Leaving instances are held, but not drained.", short(age), byWhom(p.Spec)).
+		found = append(found, warning("Drains have been paused for %s, %s. Leaving instances are held, but not drained.", when.Short(age), byWhom(p.Spec)).
 			fix(resume, f.offramp("resume")))
 	}
 	paused := map[string][]string{}

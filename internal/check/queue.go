@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/offramp/offramp/internal/when"
 )
 
 const (
@@ -99,21 +101,21 @@ func timers(f *Facts) (found []Finding) {
 	}
 	q, longest := f.Queue.Value, f.longestDrain()
 	if q.Retention < longest {
-		found = append(found, warning("It keeps a message for %s, but a drain may take %s. After that, only the sweep carries the drain on.", short(q.Retention), short(longest)).
+		found = append(found, warning("It keeps a message for %s, but a drain may take %s. After that, only the sweep carries the drain on.", when.Short(q.Retention), when.Short(longest)).
 			fix("Keep messages for longer:", f.setQueue(map[string]string{"MessageRetentionPeriod": seconds(2 * longest)})))
 	}
 
 	receives := spareReceives
 	if fn := f.Function(); fn != nil && fn.Timeout > 0 {
 		if q.Visibility < fn.Timeout {
-			found = append(found, failed("Its visibility timeout, %s, is shorter than the function's timeout, %s. Lambda refuses to create or change such a mapping.", short(q.Visibility), short(fn.Timeout)).
+			found = append(found, failed("Its visibility timeout, %s, is shorter than the function's timeout, %s. Lambda refuses to create or change such a mapping.", when.Short(q.Visibility), when.Short(fn.Timeout)).
 				fix("Raise it:", f.setQueue(map[string]string{"VisibilityTimeout": seconds(fn.Timeout)})))
 		}
 		// Each invocation hands the message back, which counts as a receive.
 		receives = max(receives, int(longest/(fn.Timeout-min(windDown, fn.Timeout/4)))+1)
 	}
 	if q.DeadLetterARN != "" && q.MaxReceives < receives {
-		finding := warning("It dead-letters a message after %s, but a healthy drain of %s can need %d.", count(q.MaxReceives, "receive"), short(longest), receives)
+		finding := warning("It dead-letters a message after %s, but a healthy drain of %s can need %d.", count(q.MaxReceives, "receive"), when.Short(longest), receives)
 		if receives > mostReceives {
 			finding = finding.fix("SQS allows at most 1000: raise the function's timeout, or shorten the drain.")
 		} else {
@@ -125,7 +127,7 @@ func timers(f *Facts) (found []Finding) {
 	if f.Functions.Err != nil && f.Deployment.Value == nil {
 		found = append(found, unchecked("its timers against a function's timeout", f.Functions.Err))
 	}
-	return orElse(found, passed("Its timers allow a drain of %s.", short(longest)))
+	return orElse(found, passed("Its timers allow a drain of %s.", when.Short(longest)))
 }
 
 // longestDrain is the drain timeout or a Node's longer one, or with strict budgets the longest that one of our hooks can hold.

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/drain"
 )
 
@@ -63,7 +64,7 @@ func longTimeouts(f *Facts) []Finding {
 			longest = max(longest, n.Overrides.DrainTimeout)
 		}
 	}
-	return []Finding{warning("The label offramp/drain-timeout gives %s up to %s, but %s can hold an instance for only %s.", named("node", nodes), short(longest), describe(hooks), short(shortestHold(hooks))).
+	return []Finding{warning("The label offramp/drain-timeout gives %s up to %s, but %s can hold an instance for only %s.", named("node", nodes), when.Short(longest), describe(hooks), when.Short(shortestHold(hooks))).
 		fix("Shorten the label, or raise the hook's timeout to a hundredth of it:", each(hooks, func(p placed) string { return f.retime(p, heartbeatFor(longest)) })...)}
 }
 
@@ -98,7 +99,7 @@ func (f *Facts) forcedAllTheSame(what string, hooks []placed) []Finding {
 	retain := distinct(each(hooks, func(p placed) string {
 		return f.aws("autoscaling", "update-auto-scaling-group", "--auto-scaling-group-name", p.group.Name, "--instance-lifecycle-policy", "RetentionTriggers={TerminateHookAbandon=retain}")
 	}))
-	return []Finding{warning("offramp is never to force %s, but %s can hold an instance for only %s. The pods are then stopped all the same.", what, describe(hooks), short(shortestHold(hooks))).
+	return []Finding{warning("offramp is never to force %s, but %s can hold an instance for only %s. The pods are then stopped all the same.", what, describe(hooks), when.Short(shortestHold(hooks))).
 		fix("To wait longer, have the instance retained:", retain...)}
 }
 

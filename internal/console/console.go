@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/drain"
 )
 
@@ -144,20 +145,8 @@ func table(rows [][]string) []string {
 	return strings.Split(strings.TrimSuffix(b.String(), "\n"), "\n")
 }
 
-// Span leaves out the units that are zero at the end: 1h, not 1h0m0s.
-func Span(d time.Duration) string {
-	text := d.Round(time.Second).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
-
 func seconds(n int64) string {
-	return Span(time.Duration(n) * time.Second)
+	return when.Short(time.Duration(n) * time.Second)
 }
 
 func pods(n int) string {

@@ -36,11 +36,11 @@ func (h History) text(colour palette) string {
 	for _, t := range h.Terminations {
 		var phases []string
 		for _, phase := range t.Phases {
-			phases = append(phases, phase.Name+" "+Span(time.Duration(phase.Milliseconds)*time.Millisecond))
+			phases = append(phases, phase.Name+" "+when.Short(time.Duration(phase.Milliseconds)*time.Millisecond))
 		}
 		finished := when.Stamp(t.Finished.Time)
 		rows = append(rows, []string{finished, cmp.Or(t.Node, "-"), cmp.Or(t.Instance, "-"), cmp.Or(t.Group, "-"), t.Cause, t.Outcome,
-			Span(max(t.Finished.Sub(t.Started.Time), 0)), strconv.Itoa(t.Evicted), strconv.Itoa(len(t.Forced)), cmp.Or(strings.Join(phases, ", "), "-")})
+			when.Short(max(t.Finished.Sub(t.Started.Time), 0)), strconv.Itoa(t.Evicted), strconv.Itoa(len(t.Forced)), cmp.Or(strings.Join(phases, ", "), "-")})
 
 		var notes string
 		if len(t.Forced) > 0 {

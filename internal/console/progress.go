@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/offramp/offramp/internal/wake"
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/drain"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -100,12 +101,12 @@ func (p *Progress) left(d termination.Departure) string {
 	if d.Deadline.IsZero() || d.Outcome != "" {
 		return ""
 	}
-	return ", with " + Span(max(d.Deadline.Sub(p.clock()), 0)) + " left"
+	return ", with " + when.Short(max(d.Deadline.Sub(p.clock()), 0)) + " left"
 }
 
 func (p *Progress) write(text string) {
 	p.spoke = p.clock()
-	stamp := Span(p.spoke.Sub(p.began))
+	stamp := when.Short(p.spoke.Sub(p.began))
 	for line := range strings.Lines(text) {
 		fmt.Fprintf(p.out, "%7s  %s\n", stamp, strings.TrimSuffix(line, "\n"))
 		stamp = ""

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/offramp/offramp/internal/when"
 )
 
 // RollStatus is how a roll stands, in nodes.
@@ -61,9 +63,9 @@ func (p *RollProgress) sayCounts() {
 	text := p.last.counts()
 	switch left := p.last.Remaining; {
 	case left >= 2*time.Minute:
-		text += "; about " + Span(left.Round(time.Minute)) + " to go"
+		text += "; about " + when.Short(left.Round(time.Minute)) + " to go"
 	case left >= time.Second:
-		text += "; about " + Span(left) + " to go"
+		text += "; about " + when.Short(left) + " to go"
 	}
 	p.Say(text)
 	p.spoke = p.lines.clock()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/offramp/offramp/internal/when"
 	"github.com/offramp/offramp/pkg/drain"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -58,10 +59,10 @@ func (s Status) leaving(colour palette) string {
 	for _, d := range rest {
 		age, left := "-", "-"
 		if !d.Started.IsZero() {
-			age = Span(max(s.Time.Sub(d.Started), 0))
+			age = when.Short(max(s.Time.Sub(d.Started), 0))
 		}
 		if !d.Deadline.IsZero() && d.Outcome == "" {
-			left = Span(max(d.Deadline.Sub(s.Time), 0))
+			left = when.Short(max(d.Deadline.Sub(s.Time), 0))
 		}
 		rows = append(rows, []string{d.Node, cmp.Or(d.Instance, "-"), cmp.Or(string(d.Cause), "-"), cmp.Or(d.Phase, "-"), age, left, stateOf(d)})
 		if text := s.detailsOf(d, colour); text != "" {

@@ -8,26 +8,37 @@ import (
 )
 
 // durationPart is one number with its unit. time.ParseDuration has no days, spaces or words.
-var durationPart = regexp.MustCompile(`^([\d.]+)\s*(?:(w)(?:eeks?|ks?)?|(d)(?:ays?)?|(h)(?:(?:ou)?rs?)?|(ms)|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)[\s,]*`)
+var durationPart = regexp.MustCompile(`^([\d.]+)\s*(?:(w)(?:eeks?|ks?)?|(d)(?:ays?)?|(h)(?:(?:ou)?rs?)?|([mnuµ]s)|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)[\s,]*`)
 
-// Parse reads a positive time as people type it: 90m, 1.5h, "12 H", 2d, "1 hour 30 min".
+// Parse reads a time of more than zero, and its errors give the name.
 func Parse(name, typed string) (time.Duration, error) {
+	switch d, ok := Read(typed); {
+	case !ok:
+		return 0, fmt.Errorf("%s is %.100q: give a number with a unit, like 90s, 45m, 1h30m or 2d", name, typed)
+	case d <= 0:
+		return 0, fmt.Errorf("%s is %.100q: give a time of more than zero, like 45m", name, typed)
+	default:
+		return d, nil
+	}
+}
+
+// Read reads a time as people type it: 90m, 1.5h, "12 H", 2d, "1 hour 30 min".
+func Read(typed string) (total time.Duration, ok bool) {
 	rest, negative := strings.CutPrefix(strings.ToLower(strings.Trim(typed, " \t\r\n\"'")), "-")
 	if rest = strings.TrimPrefix(rest, "+"); rest == "0" {
 		rest = "0s"
 	}
-	var total time.Duration
 	for more := true; more; more = rest != "" {
 		part, after, ok := cutDuration(rest)
 		if total += part; !ok || total < 0 {
-			return 0, fmt.Errorf("%s is %.100q: give a number with a unit, like 90s, 45m, 1h30m or 2d", name, typed)
+			return 0, false
 		}
 		rest = after
 	}
-	if negative || total == 0 {
-		return 0, fmt.Errorf("%s is %.100q: give a time of more than zero, like 45m", name, typed)
+	if negative {
+		return -total, true
 	}
-	return total, nil
+	return total, true
 }
 
 func cutDuration(text string) (d time.Duration, rest string, ok bool) {

@@ -14,6 +14,8 @@ import (
 	"unicode"
 
 	"go.uber.org/zap/zapcore"
+
+	"github.com/offramp/offramp/internal/when"
 )
 
 // The errors in this file say what to set, since read has already said what is set.
@@ -50,15 +52,9 @@ func clusterName(text string) (string, error) {
 	return text, nil
 }
 
-var (
-	// splitNumber would be read as one number once the spaces are gone.
-	splitNumber = regexp.MustCompile(`[\d.]\s+[\d.]`)
-	unitInWords = regexp.MustCompile(`(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?`)
-)
-
 func duration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.Join(strings.Fields(unitInWords.ReplaceAllString(strings.ToLower(text), "$1$2$3")), ""))
-	if err != nil || splitNumber.MatchString(text) {
+	d, ok := when.Read(text)
+	if !ok {
 		return 0, errors.New("give a number with a unit, like 90s, 45m or 1h30m")
 	}
 	return d, nil
