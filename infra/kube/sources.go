@@ -106,7 +106,12 @@ func mirrorNodes(client kubernetes.Interface, only selectors) *mirror[*corev1.No
 }
 
 func trimPod(p *corev1.Pod) {
-	p.ManagedFields, p.Spec.InitContainers = nil, nil
+	p.ManagedFields = nil
+	// Of the init containers, only a sidecar's preStop tells.
+	p.Spec.InitContainers = slices.Clone(slices.DeleteFunc(p.Spec.InitContainers, func(c corev1.Container) bool { return preStopOf(c) == nil }))
+	for i, c := range p.Spec.InitContainers {
+		p.Spec.InitContainers[i] = corev1.Container{Name: c.Name, Lifecycle: preStopOf(c)}
+	}
 	if a := p.Spec.Affinity; a != nil {
 		a.PodAffinity, a.PodAntiAffinity = nil, nil
 	}
@@ -115,10 +120,7 @@ func trimPod(p *corev1.Pod) {
 		p.Spec.Volumes[i].Projected = nil // its name is all that tells
 	}
 	for i, c := range p.Spec.Containers {
-		p.Spec.Containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports}
-		if c.Lifecycle != nil && c.Lifecycle.PreStop != nil {
-			p.Spec.Containers[i].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{}}
-		}
+		p.Spec.Containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Lifecycle: preStopOf(c)}
 		for _, mount := range c.VolumeMounts {
 			if mount.MountPropagation != nil {
 				p.Spec.Containers[i].VolumeMounts = append(p.Spec.Containers[i].VolumeMounts, mount)
@@ -138,6 +140,14 @@ func trimPod(p *corev1.Pod) {
 		status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1, State: corev1.ContainerState{Waiting: crashed.State.Waiting}}}
 	}
 	p.Status = status
+}
+
+// preStopOf keeps only whether there is one.
+func preStopOf(c corev1.Container) *corev1.Lifecycle {
+	if c.Lifecycle == nil || c.Lifecycle.PreStop == nil {
+		return nil
+	}
+	return &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{}}
 }
 
 func mirrorPods(client kubernetes.Interface, namespace string, only selectors) *mirror[*corev1.Pod] {

@@ -20,6 +20,10 @@ func stopping() obstacle {
 	return obstacle{weight: moving, what: "Stopping"}
 }
 
+func leftToKubelet() obstacle {
+	return obstacle{weight: moving, what: "Stopping", remedy: "The kubelet should stop them."}
+}
+
 func leftToKops() obstacle {
 	return obstacle{weight: moving, what: "Left for kops to move"}
 }

@@ -241,6 +241,38 @@ func TestOnAMachineThatWillNotWaitOverridesTakeNoTurns(t *testing.T) {
 	}
 }
 
+func TestAKubeletsShutdownNeverKeepsABudgetFromBeingOverridden(t *testing.T) {
+	for name, tc := range map[string]struct {
+		ago            time.Duration
+		underWay, told bool
+	}{
+		"a reboot last month": {ago: 720 * time.Hour},
+		"one just now":        {ago: time.Minute, told: true},
+		"one under way":       {underWay: true, told: true},
+	} {
+		failed := newPod("failed", inPhase(corev1.PodFailed))
+		failed.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(at(-tc.ago)),
+			Reason: corev1.PodReasonTerminationByKubelet, Message: "Pod was terminated in response to imminent node shutdown.",
+		}}
+		in := input(newPod("web", budgeted), failed)
+		in.Deadline, in.Unheld, in.KubeletStops, in.Budgets = at(2*time.Minute), true, tc.underWay, append(in.Budgets, budget("web", 1, 1, 1))
+		in.Now = Next(in).Until
+		if plan := Next(in); !slices.Equal(stopped(plan), []string{"web"}) || plan.KubeletStops != tc.told {
+			t.Errorf("%s: at %s, stopped %v: %s", name, in.Now, stopped(plan), plan.Explanation)
+		}
+	}
+}
+
+func TestTheKubeletsAllowanceGrowsWithASidecarsPreStop(t *testing.T) {
+	sidecar := newPod("meshed", func(p *corev1.Pod) {
+		p.Spec.InitContainers = []corev1.Container{{Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{}}}}
+	})
+	if in := input(); in.lag(sidecar)-in.lag(newPod("plain")) != 2*time.Second {
+		t.Errorf("got %s", in.lag(sidecar))
+	}
+}
+
 func TestAPodThatUsesUpASpotWarningLeavesTheShipperTimeToFlush(t *testing.T) {
 	in := input(newPod("long", grace(300)), newPod("logs", daemon))
 	in.Deadline, in.Unheld = at(2*time.Minute), true

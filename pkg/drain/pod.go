@@ -73,7 +73,7 @@ func takeCensus(in Input) census {
 		if Outlives(p) {
 			continue
 		}
-		if stoppedByKubelet(p) {
+		if stoppedByKubelet(p, cmp.Or(in.Cordoned, in.Now).Add(-shutdownLasts)) {
 			c.byKubelet = append(c.byKubelet, p)
 		}
 		if hasStopped(p, in.Now) {
@@ -169,9 +169,12 @@ func Disruption(now time.Time) corev1.PodCondition {
 	}
 }
 
-func stoppedByKubelet(p *corev1.Pod) bool {
+// shutdownLasts is longer than EC2 gives a machine. Pods that the kubelet stopped before that are left over from a reboot.
+const shutdownLasts = 5 * time.Minute
+
+func stoppedByKubelet(p *corev1.Pod, since time.Time) bool {
 	c := conditionOf(p, corev1.DisruptionTarget)
-	return c.Reason == corev1.PodReasonTerminationByKubelet && strings.Contains(c.Message, "shutdown")
+	return c.Reason == corev1.PodReasonTerminationByKubelet && strings.Contains(c.Message, "shutdown") && c.LastTransitionTime.After(since)
 }
 
 func wasEvicted(p *corev1.Pod) bool {

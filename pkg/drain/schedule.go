@@ -26,7 +26,7 @@ func (in Input) lag(p *corev1.Pod) time.Duration {
 	if !in.Deadline.IsZero() {
 		lag = min(max((in.Deadline.Sub(in.Start)/16).Truncate(time.Second), slack), longestLag)
 	}
-	if slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil }) {
+	if slices.ContainsFunc(slices.Concat(p.Spec.Containers, p.Spec.InitContainers), func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil }) {
 		lag += afterPreStop
 	}
 	return lag

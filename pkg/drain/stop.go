@@ -66,9 +66,8 @@ func (p *planner) stop(pods []pod, end time.Time) (served bool) {
 			continue
 		}
 		why, held := p.evict(pod, stop, lastCall)
-		if held && (p.in.KubeletStops || len(p.census.byKubelet) > 0) {
-			p.found.add(stopping(), pod.Pod) // its budget is not what anything waits for
-			continue
+		if held && p.in.KubeletStops {
+			why = leftToKubelet() // its budget is not what anything waits for
 		}
 		if held && pod.protected && !p.in.Unheld && !p.in.Release {
 			p.plan.ProtectedHeld, why = true, neverForced(why)
