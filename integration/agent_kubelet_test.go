@@ -27,7 +27,7 @@ func TestTheAgentDrainsBeforeTheKubeletHearsOfThePowerButton(t *testing.T) {
 	awaitKubeletMark(l, node, `"powerButton":true`)
 	agent.PressAnotherKey()
 	lines, code := checkFindings(t, l, nil)
-	wantCheckLines(t, lines, code, code, "passed: The kubelet's own graceful shutdown is on for node "+node.Name+", where the agent holds the power button")
+	wantCheckLines(t, lines, code, code, "passed: The kubelet's own graceful shutdown is on for node "+node.Name+", where the agent last said that it holds the power button")
 	l.Timeline.Kind(lab.NodeCordoned).WantCount(0)
 
 	agent.PressPowerButton()
@@ -52,6 +52,21 @@ func TestAPressOfThePowerButtonIsNotLostWithTheAgent(t *testing.T) {
 		t.Error("the agent left without passing the press on")
 	}
 	l.Wait("logind to have the button again", lab.Patience, func() bool { return !agent.HoldsPowerButton() })
+}
+
+func TestAnAgentThatCrashedTakesUpThePress(t *testing.T) {
+	l := newLab(t)
+	node, _ := threeTierNode(l)
+	agent := l.Agent(node, lab.ReadsPowerButton(), lab.KubeletShutdown(), lab.AsKubelet())
+	awaitKubeletMark(l, node, `"powerButton":true`)
+	agent.PressPowerButton()
+	awaitShutdownMark(l, node)
+	if agent.Crash(); agent.Announced() {
+		t.Error("logind was asked to power off before any drain")
+	}
+	l.Serve()
+	agent.WaitLog("Letting the machine go: the Node is drained")
+	l.Wait("logind to be asked to power off", lab.Patience, agent.Announced)
 }
 
 func TestAnAgentThatCannotReadThePowerButtonSaysSo(t *testing.T) {

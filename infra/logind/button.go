@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // From linux/input-event-codes.h.
@@ -84,12 +85,29 @@ func (c *Conn) TakePowerButton(ctx context.Context, root string) (_ <-chan error
 	return events, nil
 }
 
+// pressFile lasts for one boot. logind reads only the files there that end in .conf.
+const pressFile = "offramp-pressed"
+
+// KeepPress notes a press for the next process, should this one end before PowerOff.
+func (c *Conn) KeepPress() error {
+	return os.WriteFile(filepath.Join(c.configDir, pressFile), nil, 0o600)
+}
+
+// KeptPress is the time of a press that logind has yet to hear of, or zero.
+func (c *Conn) KeptPress() time.Time {
+	info, err := os.Stat(filepath.Join(c.configDir, pressFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
 // PowerOff does what logind would have done about the button.
 func (c *Conn) PowerOff(ctx context.Context) error {
 	if err := call(ctx, c.bus.Object(service, object), api+".PowerOff", false).Err; err != nil && !inProgress(err) {
 		return fmt.Errorf("ask logind to power off: %w; run `systemctl poweroff`", err)
 	}
-	return nil
+	return os.RemoveAll(filepath.Join(c.configDir, pressFile))
 }
 
 // powerButtons lists the devices that have the key. sysfs gives each one's keys as a bitmap, in words, the highest first.

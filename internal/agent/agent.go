@@ -22,6 +22,9 @@ import (
 // longestHold leaves the OS time to stop within the three minutes or so that EC2 allows.
 const longestHold = 150 * time.Second
 
+// pressLasts is longer than EC2 waits. A machine that still runs after it was not being stopped.
+const pressLasts = 10 * time.Minute
+
 var errPressed = errors.New("the power button was pressed")
 
 // Logind delays and announces the machine's shutdowns.
@@ -32,6 +35,8 @@ type Logind interface {
 	RaiseLimit(ctx context.Context, want time.Duration) error
 	KubeletHoldsLock(context.Context) (bool, error)
 	TakePowerButton(ctx context.Context, deviceRoot string) (presses <-chan error, err error)
+	KeepPress() error
+	KeptPress() time.Time
 	PowerOff(context.Context) error
 }
 
@@ -88,19 +93,20 @@ func (a *agent) oneShutdown(ctx context.Context) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if kept := a.Logind.KeptPress(); time.Since(kept) < pressLasts {
+		a.Log.Info("Holding a shutdown lock, for a press of the power button that an earlier agent heard")
+		return a.powerOff(ctx, kept, release)
+	}
 	pressed, err := a.standBy(ctx)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
 	if pressed {
-		// Nobody else knows of it yet, so logind's limit does not count.
-		a.hold(ctx, began.Add(longestHold))
-		release()
-		if err := a.Logind.PowerOff(context.WithoutCancel(ctx)); err != nil {
-			return err
+		if err := a.Logind.KeepPress(); err != nil {
+			a.Log.Warn("Could not note the press of the power button, so it would be lost with this process", zap.Error(err))
 		}
-		return a.Logind.Await(ctx, false)
+		return a.powerOff(ctx, began, release)
 	}
 	limit, err := a.limit(ctx)
 	if err != nil {
@@ -110,6 +116,16 @@ func (a *agent) oneShutdown(ctx context.Context) error {
 		defer release()
 		a.hold(ctx, began.Add(limit))
 	}()
+	return a.Logind.Await(ctx, false)
+}
+
+// powerOff passes a press on once the Node is drained. Nobody else knows of it yet, so logind's limit does not count.
+func (a *agent) powerOff(ctx context.Context, pressed time.Time, release func()) error {
+	a.hold(ctx, pressed.Add(longestHold))
+	release()
+	if err := a.Logind.PowerOff(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
 	return a.Logind.Await(ctx, false)
 }
 

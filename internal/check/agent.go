@@ -77,7 +77,7 @@ func kubelets(f *Facts) (found []Finding) {
 		found = append(found, passed("The kubelet's own graceful shutdown is off on a sample: %s.", named("node", off)))
 	}
 	if len(held) > 0 {
-		found = append(found, passed("The kubelet's own graceful shutdown is on for %s, where the agent holds the power button and drains first. A reboot there is not drained in order.", named("node", held)))
+		found = append(found, passed("The kubelet's own graceful shutdown is on for %s, where the agent last said that it holds the power button and drains first. A reboot there is not drained in order.", named("node", held)))
 	}
 	if len(unread) > 0 {
 		found = append(found, unchecked("the kubelet's own graceful shutdown on "+named("node", unread), why))

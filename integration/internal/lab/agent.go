@@ -22,6 +22,7 @@ type Agent struct {
 	*Handler
 	logind *logind
 	button *os.File // nil if the agent may not read it.
+	start  func()
 }
 
 type agentSettings struct {
@@ -59,7 +60,7 @@ func (l *Lab) Agent(node *Node, options ...AgentOption) *Agent {
 	}
 	dir, err := os.MkdirTemp(l.plane.dir.path, "agent")
 	l.Must(err)
-	a := &Agent{Handler: &Handler{lab: l, number: len(l.handlers) + 1}, logind: l.startLogind(dir)}
+	a := &Agent{logind: l.startLogind(dir)}
 	a.button = l.makeInputs(dir, settings.button)
 	a.logind.kubelet.Store(settings.kubeletShutdown)
 	if settings.limit > 0 {
@@ -80,14 +81,24 @@ func (l *Lab) Agent(node *Node, options ...AgentOption) *Agent {
 
 	args := append([]string{"agent", "--logind-config-dir", a.logind.configDir, "--boot-id-file", bootID, "--device-root", dir}, settings.args...)
 	env := []string{"NODE_NAME=" + node.Name, "KUBECONFIG=" + kubeconfig, "DBUS_SYSTEM_BUS_ADDRESS=" + a.logind.address}
-	l.Must(l.API.introduce(a.Handler, token, func() (err error) {
-		a.process, err = startProcess(l.pool.Binary(), args, env, a.logged)
-		return err
-	}))
-	l.handlers = append(l.handlers, a.Handler)
-	a.WaitLog("Holding a shutdown lock")
+	a.start = func() {
+		h := &Handler{lab: l, number: len(l.handlers) + 1}
+		l.Must(l.API.introduce(h, token, func() (err error) {
+			h.process, err = startProcess(l.pool.Binary(), args, env, h.logged)
+			return err
+		}))
+		a.Handler, l.handlers = h, append(l.handlers, h)
+		a.WaitLog("Holding a shutdown lock")
+	}
+	a.start()
 	node.BeforePowerOff = a.delayShutdown
 	return a
+}
+
+// Crash kills the agent, and starts another in the same boot.
+func (a *Agent) Crash() {
+	a.Kill()
+	a.start()
 }
 
 // WriteKubeletConfig writes a kubeconfig that acts as the node's kubelet, for the API server at
