@@ -54,11 +54,14 @@ func TestANodeThatRegistersAgainWhileItsMachineShutsDownIsCordoned(t *testing.T)
 	l.WaitQueueEmpty()
 
 	cordons := l.Timeline.On(leaving).Kind(lab.NodeCordoned)
+	l.Sleep(time.Second) // a Node's age is in whole seconds
 	leaving.Join()
 	if cordons.WaitCount(2); h.Metric("offramp_last_sweep_timestamp_seconds") != swept {
 		t.Error("it was left to the sweep")
 	}
 	l.Timeline.Kind(lab.NodeDeleted).WaitCount(2)
+	l.Wait("both summaries", lab.Patience, func() bool { return strings.Count(h.Logs().String(), `"outcome":`) >= 2 })
+	wantCalmLogs(t, h)
 	h.Kill()
 	leaving.Join()
 	l.Lambda(time.Minute).Invoke(lab.Schedule)

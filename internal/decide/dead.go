@@ -91,7 +91,7 @@ func (d *decider) removePods() {
 	if r.Finished.IsZero() {
 		// For its tally of the pods that were never evicted.
 		if d.out.Plan = new(drain.Next(d.input())); d.out.Plan.KubeletStops {
-			remarks += " The kubelet's own graceful shutdown stopped its pods: set shutdownGracePeriod to 0s."
+			remarks += " The kubelet's own graceful shutdown stopped its pods: set shutdownGracePeriod to 0s, or let offramp's agent take the power button."
 		}
 		d.end(d.unlessExpired(MachineOff), remarks)
 		d.node.Finish(d.out.Summary.Outcome, d.now)

@@ -21,7 +21,9 @@ func (d *decider) outcomeOf(plan drain.Plan) Outcome {
 }
 
 func (d *decider) unlessExpired(o Outcome) Outcome {
-	if d.record.Traits().Source == cause.Hook && !d.Hooks.Held() && !d.isRetained() {
+	// A Node that is younger than the hook has registered again, after the drain that completed it.
+	rejoined := len(d.Hooks) > 0 && d.node.CreationTimestamp.After(d.Hooks.First().Time)
+	if d.record.Traits().Source == cause.Hook && !d.Hooks.Held() && !d.isRetained() && !rejoined {
 		return HookExpired
 	}
 	return o
