@@ -30,9 +30,10 @@ type request struct {
 }
 
 type podLog struct {
-	written   int
-	forgotten bool
-	shipped   map[int]bool
+	// written is the last line that is known of, and told the last that the pod itself told of.
+	written, told int
+	forgotten     bool
+	shipped       map[int]bool
 }
 
 // count is how many of some things were lost.
@@ -89,6 +90,8 @@ func (y *tally) hear(line string) {
 		log.written = max(log.written, number)
 		if word == "shipped" {
 			log.shipped[number] = true
+		} else {
+			log.told = max(log.told, number)
 		}
 	}
 }
@@ -135,4 +138,16 @@ func (y *tally) lines(node string) map[string]count {
 		}
 	}
 	return pods
+}
+
+// untold names a pod whose own word of its lines has stopped coming, which would hide the loss of its last ones.
+func (y *tally) untold(node string) string {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	for writer, log := range y.logs {
+		if strings.HasPrefix(writer, node+"/") && !log.forgotten && log.told < log.written {
+			return writer
+		}
+	}
+	return ""
 }

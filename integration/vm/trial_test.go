@@ -72,6 +72,9 @@ func (c *cluster) measure(t *testing.T, s setting, leave func(*trial)) (r result
 		t.Logf("the first and last failures:\n%s\n%s", failures[0], failures[len(failures)-1])
 	}
 	pods := c.tally.lines(tr.leaves.name)
+	if pod := c.tally.untold(tr.leaves.name); pod != "" {
+		t.Errorf("pod %s shipped more lines than it told of, so lost ones cannot be counted", pod)
+	}
 	if tr.reboots {
 		tr.comeBack()
 	}
