@@ -3,7 +3,7 @@ locals {
   heartbeat_timeout = 300
 
   # An invocation heartbeats as it starts. If it then crashes, its message is
-  # back with half of the hook's timeout to spare. In the cluster, the handler
+  # back with half of the hook's timeout to spare. While it works, the handler
   # sets each message's visibility itself.
   function_timeout   = 120
   visibility_timeout = local.function_timeout + 30

@@ -3,7 +3,6 @@ package marks
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/offramp/offramp/internal/when"
@@ -48,7 +47,7 @@ func (n *Node) Overrides(timeout time.Duration) Overrides {
 		}
 	}
 	if text, found := n.Labels[replacementLabel]; found {
-		if wait, err := time.ParseDuration(strings.ToLower(text)); err == nil && wait >= 0 {
+		if wait, ok := when.Read(text); ok && wait >= 0 {
 			o.ReplacementWait = &wait
 		} else {
 			o.Slips = append(o.Slips, fmt.Sprintf("%s is %q, not a time like 90s or 15m, or 0", replacementLabel, text))
