@@ -30,10 +30,6 @@ func (d *decider) cleanUp() {
 	if !cleared {
 		d.removePods()
 	}
-	if d.Machine.Power == Stopped && d.node.Sealed() {
-		d.node.Unseal() // an older release's
-		d.write()
-	}
 	switch d.release(); {
 	case d.out.Done, d.Machine.Power == Stopped:
 	case !cleared:
@@ -78,7 +74,7 @@ func (d *decider) removePods() {
 	slices.Sort(claims)
 	r.Progress.Claims = slices.Compact(claims)
 	d.node.Cordon()
-	if d.node.Seal(); d.Machine.Power == Stopped {
+	if d.node.Seal(); d.Machine.Power == Stopped && !drain.PassesCordon(pods, r.Progress) {
 		d.node.Unseal()
 	}
 	if len(pods)+len(claims) > 0 {

@@ -165,7 +165,7 @@ func (n *Node) Seal() {
 	metav1.SetMetaDataLabel(&n.ObjectMeta, sealLabel, n.BootID())
 }
 
-// Unseal is for a machine that is off, where nothing can start. Each seal slows every binding in the cluster.
+// Unseal is for a machine that is off, and that only daemons would be put on. Each seal slows every binding in the cluster.
 func (n *Node) Unseal() {
 	delete(n.Labels, sealLabel)
 }

@@ -115,6 +115,12 @@ func delayProviders(pods []pod, earlier []Delay) (delays []Delay) {
 	return delays
 }
 
+// PassesCordon reports whether a pod other than a daemon, among these or those that a drain has stopped, could be put back on the node.
+func PassesCordon(pods []*corev1.Pod, progress Progress) bool {
+	return slices.ContainsFunc(pods, func(p *corev1.Pod) bool { return !IsDaemon(p) && !Outlives(p) && toleratesCordon(p) }) ||
+		slices.ContainsFunc(progress.Stages, func(s Stage) bool { return s.Phase == stragglers && s.Pods > 0 })
+}
+
 func toleratesCordon(p *corev1.Pod) bool {
 	return slices.ContainsFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule) &&
