@@ -18,8 +18,8 @@ type job struct {
 	// inbox is guarded by the handler's lock.
 	inbox []request
 	mail  wake.Signal
-	// stranger is set if it began for an instance that was not known to be ours.
-	stranger bool
+	// placed makes room for the next stranger, if the job began for one.
+	placed func()
 	// urgent is ended, by hurry, once the machine is known not to wait.
 	urgent context.Context
 	hurry  context.CancelFunc
@@ -27,7 +27,7 @@ type job struct {
 
 func newJob(key jobKey) *job {
 	urgent, hurry := context.WithCancel(context.Background())
-	return &job{jobKey: key, mail: wake.New(), urgent: urgent, hurry: hurry}
+	return &job{jobKey: key, mail: wake.New(), placed: func() {}, urgent: urgent, hurry: hurry}
 }
 
 // jobKey keeps a launch apart: a returning instance is restored and admitted at the same time.
@@ -56,7 +56,9 @@ func (h *handler) submit(ctx context.Context, r request) {
 	j, running := h.jobs[key]
 	if !running {
 		j = newJob(key)
-		h.jobs[key], j.stranger = j, r.stranger != nil
+		if h.jobs[key] = j; r.stranger != nil {
+			j.placed = r.stranger
+		}
 		arrived := h.expect(r)
 		h.work.Go(func() {
 			for more := true; more; more = h.retire(ctx, j) {
@@ -97,6 +99,7 @@ func (h *handler) collect(j *job) []request {
 func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 	t := termination.New(h.Termination, j.instance)
 	defer arrived()
+	defer j.placed()
 	defer h.work.Go(t.Close) // it waits for Events, which the next notice must not
 
 	var heartbeats sync.WaitGroup
@@ -143,8 +146,8 @@ func (h *handler) drive(ctx context.Context, j *job, arrived func()) {
 		if result.Cordoned {
 			h.taintFirst(ctx, group)
 		}
-		if !j.stranger || result.Cordoned || result.Idle {
-			arrived()
+		if arrived(); result.Cordoned || result.Idle {
+			j.placed()
 		}
 		if result.Verdict != termination.Pending {
 			for _, verdict := range waiting {

@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/offramp/offramp/internal/cause"
 	"github.com/offramp/offramp/pkg/event"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -101,9 +100,7 @@ func (h *handler) process(ctx context.Context, m event.Message, d *delivery) fat
 	for _, n := range notices {
 		stranger, admitted := h.admit(ctx, n)
 		if !admitted {
-			if cause.Of(n.Cause).Source == cause.Warning {
-				d.rest = warningRest
-			}
+			d.rest = h.restFor(n)
 			return handedBack
 		}
 		h.submit(ctx, request{notice: n, verdict: verdicts, stranger: stranger})

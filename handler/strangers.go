@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/offramp/offramp/internal/cause"
 	"github.com/offramp/offramp/pkg/event"
 	"github.com/offramp/offramp/pkg/termination"
 )
@@ -16,14 +17,15 @@ const (
 	strangersAtOnce = 64
 	// strangerPatience is how long one waits to be let in. An invocation may have to list the Nodes first.
 	strangerPatience, invocationPatience = time.Second, 15 * time.Second
-	// warningRest is short, in case a Node has only just joined.
-	warningRest = 10 * time.Second
+	// shortRest is for a notice that may yet be ours: its Node has only just joined, or no Node has been seen.
+	shortRest = 10 * time.Second
 )
 
 // knower is what Nodes may also tell, at no cost.
 type knower interface {
 	// Knows reports whether the instance had a Node when the cluster was last seen.
 	Knows(instance string) bool
+	Listed() bool
 }
 
 // admit returns a nil leave for an instance of ours. For a stranger, leave makes room for the next.
@@ -47,6 +49,14 @@ func (h *handler) admit(ctx context.Context, n event.Notice) (leave func(), admi
 	return nil, false
 }
 
+// restFor is how long the message of a stranger that was not let in stays hidden.
+func (h *handler) restFor(n event.Notice) time.Duration {
+	if nodes, tells := h.Nodes.(knower); tells && nodes.Listed() && cause.Of(n.Cause).Source != cause.Warning {
+		return unsettledRest
+	}
+	return shortRest
+}
+
 func (h *handler) isOurs(ctx context.Context, n event.Notice) bool {
 	nodes, tells := h.Nodes.(knower)
 	h.mu.Lock()
@@ -67,15 +77,8 @@ func (h *handler) isOurs(ctx context.Context, n event.Notice) bool {
 
 // expect keeps no drain waiting for a stranger, except in an invocation, to which its own instances are strangers too.
 func (h *handler) expect(r request) (arrived func()) {
-	switch {
-	case r.stranger == nil:
-		return h.gate.expect()
-	case !h.invocation:
-		return r.stranger
+	if r.stranger != nil && !h.invocation {
+		return func() {}
 	}
-	cordoned := h.gate.expect()
-	return func() {
-		cordoned()
-		r.stranger()
-	}
+	return h.gate.expect()
 }

@@ -99,6 +99,19 @@ func TestInALargeClusterLambdaFindsItsNodeByName(t *testing.T) {
 	l.ScaleIn(other)
 	awaitDrained(l, other)
 	l.WaitQueueEmpty()
+
+	// A kubelet has taken a new name, and left a Node under the one that is guessed.
+	old := l.Node(lab.NamedByInstance())
+	l.Sleep(time.Second) // a Node's age is in whole seconds
+	renamed := l.Node(lab.Named("a-new-name"), lab.NoProviderID())
+	renamed.Patch(fmt.Sprintf(`{"spec":{"providerID":%q}}`, old.Object().Spec.ProviderID))
+	old.Patch(`{"status":{"conditions":[{"type":"Ready","status":"Unknown"}]}}`, "status")
+	l.Pod("api", lab.On(renamed))
+	l.ScaleIn(old)
+	l.Timeline.On(old).Kind(lab.HookCompleted).Wait()
+	l.InOrder(l.Timeline.App("api").Kind(lab.PodStopped), l.Timeline.On(old).Kind(lab.HookCompleted))
+	l.WaitQueueEmpty()
+
 	lost := l.Node(lab.NamedByInstance())
 	lost.Patch(fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, shutdownMark,
 		fmt.Sprintf(`{"bootID":%q,"until":%q}`, lost.BootID(), time.Now().Add(time.Minute).UTC().Format(time.RFC3339))))
@@ -116,4 +129,46 @@ func TestAMachineThatRestsInAWarmPoolHasNoSeal(t *testing.T) {
 	on.Kind(lab.NodeUnsealed).Wait()
 	l.InOrder(on.Kind(lab.NodeSealed), on.Kind(lab.InstanceStopped), on.Kind(lab.NodeUnsealed))
 	on.Kind(lab.NodeUncordoned).WantCount(0)
+}
+
+func TestAStoppedMachineKeepsItsSealAgainstAWorkloadThatToleratesEverything(t *testing.T) {
+	l := newLab(t)
+	resting := l.Node()
+	l.StatefulSet("db", lab.On(resting), lab.TolerateEverything())
+	l.Serve()
+	l.ScaleInWith(awslab.ScaleIn{To: awslab.WarmPool}, resting)
+	awaitExplanation(l, resting, "The machine is off")
+	l.Timeline.On(resting).Kind(lab.NodeUnsealed).WantCount(0)
+}
+
+func TestInLambdaADeadNodesVolumeHoldsUpNoSpotWarning(t *testing.T) {
+	l := newLab(t)
+	dead, spot, _ := l.Node(), l.Node(), l.Node()
+	l.StatefulSet("db", lab.On(dead), lab.Volume(9*time.Second))
+	l.Pod("web", lab.On(spot))
+	l.Cloud.TerminateInstance(dead.InstanceID)
+	l.Cloud.PoweredOff(dead.InstanceID)
+	l.Queue.Send(awslab.StateChange(dead.InstanceID, "terminated", time.Now()))
+	l.Queue.Send(awslab.SpotWarning(spot.InstanceID, "terminate", time.Now()))
+	l.Lambda(time.Minute).Poll()
+	gone := l.Timeline.On(dead).Kind(lab.NodeDeleted)
+	gone.Wait()
+	l.InOrder(l.Timeline.App("web").Kind(lab.PodSignalled), gone)
+}
+
+func TestAHandlerThatHasSeenNoNodeHandsMessagesBackOnlyBriefly(t *testing.T) {
+	l := newLab(t, lab.StateChanges())
+	leaving, _ := l.Node(), l.Node()
+	l.Cloud.SetShutdownDelay(time.Hour)
+	up := l.API.Down()
+	h := l.Serve()
+	handedBack := func() float64 { return h.Metric("offramp_messages_total", "fate=handed-back") }
+	for i := range 65 {
+		l.Queue.Send(awslab.StateChange(fmt.Sprintf("i-f%016x", i), "terminated", time.Now()))
+	}
+	l.Wait("the places for others' instances to fill", lab.Patience, func() bool { return handedBack() > 0 })
+	l.Cloud.StopInstance(leaving.InstanceID)
+	l.Wait("ours to be handed back too", lab.Patience, func() bool { return handedBack() > 1 })
+	up()
+	l.Timeline.On(leaving).Within(45 * time.Second).Kind(lab.NodeCordoned).Wait() // others' rest for a minute
 }

@@ -29,6 +29,8 @@ const (
 	sizeLife = 10 * time.Minute
 	// guessesAtMost keeps a batch about other clusters' instances from costing more than the list that it tries to save.
 	guessesAtMost = 20
+	// guessRest follows a list that no guess saved. In a flood of others' events, every batch needs its list anyway.
+	guessRest = 10 * time.Second
 )
 
 // Memory is what one Lambda invocation leaves the next. It only saves calls. Its zero value is ready for use.
@@ -37,8 +39,9 @@ type Memory struct {
 	// sized is by the wall clock, which alone runs while the process is frozen.
 	sized time.Time
 	large bool
-	// names are those of the last list, by instance.
-	names map[string]string
+	// names are those of the last list, by instance. missed is when an instance last turned out to have no Node.
+	names  map[string]string
+	missed time.Time
 }
 
 // invocation is nil in a cluster that is open for long.
@@ -50,6 +53,7 @@ type invocation struct {
 	// These are guarded by the Memory's lock.
 	named   map[string]*mirror[*corev1.Node]
 	guesses int
+	probed  bool
 
 	// listing is held for the one list of an invocation. unidentified is set if that found a Node with no providerID.
 	listing              sync.Mutex
@@ -74,14 +78,14 @@ func (c *Cluster) narrow(ctx context.Context) bool {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if now := time.Now().Round(0); now.Sub(in.sized) > sizeLife {
+	if now := time.Now().Round(0); now.Sub(in.sized) > sizeLife && !in.probed {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		// If this fails, so will the read that asked, and that reports it.
 		if first, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
-			in.large = ptr.Deref(first.RemainingItemCount, 0) >= largeCluster
+			in.large, in.sized = ptr.Deref(first.RemainingItemCount, 0) >= largeCluster, now
 		}
-		in.sized = now
+		in.probed = true
 	}
 	return in.large
 }
@@ -144,6 +148,9 @@ func (c *Cluster) locate(ctx context.Context, instance string, first bool) (wher
 	if name := in.nameOf(instance); name != "" {
 		return c.nodeNamed(ctx, name), false, nil
 	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.missed = time.Now().Round(0)
 	return nil, true, nil
 }
 
@@ -157,7 +164,7 @@ func (in *invocation) mayGuess() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.guesses++
-	return in.guesses <= guessesAtMost
+	return in.guesses <= guessesAtMost && time.Since(in.missed) > guessRest
 }
 
 // guess tries the names that a kubelet on EC2 gives its Node.
@@ -176,11 +183,16 @@ func (c *Cluster) guess(ctx context.Context, instance string) string {
 }
 
 // bears reports whether the Node of that name is known to be the instance's.
+// One that is not Ready may have been left behind by a kubelet that took a new name.
 func (c *Cluster) bears(ctx context.Context, name, instance string) bool {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	node, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	return err == nil && termination.InstanceOf(node) == instance
+	if err != nil || termination.InstanceOf(node) != instance {
+		return false
+	}
+	ready, _ := (&marks.Node{Node: node}).Readiness()
+	return ready == corev1.ConditionTrue
 }
 
 // listOnce settles, with no watch, every instance of the invocation that has no Node.
@@ -193,14 +205,14 @@ func (c *Cluster) listOnce(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	names, pages := map[string]string{}, pager.New(c.nodes.list)
+	names, created, pages := map[string]string{}, map[string]time.Time{}, pager.New(c.nodes.list)
 	if pages.PageSize, pages.PageBufferSize = largeCluster, 0; c.narrow(ctx) {
 		pages.PageSize = nodePage
 	}
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error {
 		node := o.(*corev1.Node)
-		if instance := termination.InstanceOf(node); instance != "" {
-			names[instance] = node.Name
+		if instance := termination.InstanceOf(node); instance != "" && !node.CreationTimestamp.Time.Before(created[instance]) {
+			names[instance], created[instance] = node.Name, node.CreationTimestamp.Time
 		}
 		in.unidentified = in.unidentified || node.Spec.ProviderID == ""
 		return nil

@@ -45,6 +45,13 @@ func (c *Cluster) Knows(instance string) bool {
 	return c.nodes.peek(instancePrefix+instance) != nil
 }
 
+// Listed reports whether Knows has anything to go by.
+func (c *Cluster) Listed() bool {
+	c.nodes.mu.Lock()
+	defer c.nodes.mu.Unlock()
+	return len(c.nodes.objects) > 0
+}
+
 // CordonedInstances is for a burst, which need not cordon them again.
 func (c *Cluster) CordonedInstances(ctx context.Context) (instances []string, err error) {
 	nodes, err := c.cordonedNodes(ctx).get(ctx, recorded, nil)
