@@ -37,7 +37,7 @@ func run(ctx context.Context, only []string) error {
 		return len(only) > 0 && !slices.ContainsFunc(only, func(word string) bool { return strings.Contains(m.promise, strings.ToLower(word)) })
 	})
 	if len(chosen) == 0 {
-		return fmt.Errorf("no complaint contains any of %q: choose a word from those in CONTRIBUTING.md, such as \"budget\", or none to try them all", only)
+		return fmt.Errorf("no complaint contains any of %q: choose a word from those in integration/mutants/mutants.go, such as \"budget\", or none to try them all", only)
 	}
 	dir, err := os.MkdirTemp("", "offramp-mutants")
 	if err != nil {
