@@ -274,13 +274,13 @@ func TestTheKubeletsAllowanceGrowsWithASidecarsPreStop(t *testing.T) {
 }
 
 func TestAPodThatUsesUpASpotWarningLeavesTheShipperTimeToFlush(t *testing.T) {
-	in := input(newPod("long", grace(300)), newPod("logs", daemon))
-	in.Deadline, in.Unheld = at(2*time.Minute), true
+	in := input(newPod("long", grace(300)), newPod("web", budgeted), newPod("logs", daemon))
+	in.Deadline, in.Unheld, in.Budgets = at(2*time.Minute), true, append(in.Budgets, budget("web", 2, 1, 2))
 	first := Next(in)
 	long := first.Stops[0].Grace
 
 	const slowKubelet = 5 * time.Second
-	in.Now, in.Pods, in.Progress = at(long+slowKubelet), in.Pods[1:], first.Progress
+	in.Now, in.Pods, in.Progress = at(long+slowKubelet), in.Pods[2:], first.Progress
 	logs := Next(in).Stops[0].Grace
 	if long < 100*time.Second || logs < 5*time.Second || long+logs+2*slowKubelet > 2*time.Minute {
 		t.Errorf("the long pod gets %s, and the shipper %s", long, logs)

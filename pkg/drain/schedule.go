@@ -135,13 +135,14 @@ func (in Input) stretchedFor(b batch, later int) (end time.Time) {
 		return end
 	}
 	for _, p := range b.pods {
-		end = latest(end, in.firstOverride().Add(p.takes()))
+		limit := in.lastEnd(later)
+		if len(p.budgets) == 0 {
+			// A pod that nothing holds back has had longer, and leaves the daemons and their kubelet some time too.
+			limit = limit.Add(-time.Duration(later+min(later, 1)) * (in.lag(&corev1.Pod{}) - slack) / 2)
+		}
+		end = latest(end, earliest(in.firstOverride().Add(p.takes()), limit))
 	}
-	if slices.ContainsFunc(b.pods, func(p pod) bool { return len(p.budgets) > 0 }) {
-		return earliest(end, in.lastEnd(later))
-	}
-	// Pods that nothing holds back have had longer, and leave the daemons' kubelet some time too.
-	return earliest(end, in.lastEnd(later).Add(-time.Duration(later+min(later, 1))*(in.lag(&corev1.Pod{})-slack)/2))
+	return end
 }
 
 // lastEnd is the latest that a phase can end, and leave each later one time to be signalled and to stop.
