@@ -48,11 +48,11 @@ func ways() []way {
 			offramp: (*trial).terminate, baseline: (*trial).powerOff, beside: nothing,
 		},
 		{
-			name: "surge", title: "One replica, with surge", setting: setting{leaving: 1},
+			name: "surge", title: "One replica that takes 20 s to start, with surge", setting: setting{leaving: 1, slowStart: true},
 			offramp: (*trial).scaleIn, baseline: (*trial).drainAndPowerOff, beside: drain,
 		},
 		{
-			name: "no-budget", title: "Both nodes' replicas on one, with no budget", setting: setting{leaving: 2},
+			name: "no-budget", title: "Two such replicas on that node, with no budget", setting: setting{leaving: 2, slowStart: true},
 			offramp: (*trial).scaleIn, baseline: (*trial).drainAndPowerOff, beside: drain,
 		},
 		{

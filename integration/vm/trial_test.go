@@ -30,6 +30,8 @@ type setting struct {
 	budget           bool
 	stubborn         bool
 	kubeletShutdown  bool
+	// slowStart keeps a new replica unready for longer than an old one's preStop, on any machine.
+	slowStart bool
 	// The chart's agent.enabled and agent.powerButton. A baseline has neither.
 	agent, powerButton bool
 }
@@ -92,6 +94,9 @@ func (tr *trial) prepare() {
 	t, name := tr.t, tr.leaves.name
 	tr.install(t, fmt.Sprintf("--set=agent.powerButton=%t", tr.powerButton))
 	tr.kubectl(t, "apply", "-f", "testdata/web.yaml")
+	if tr.slowStart {
+		tr.kubectl(t, "patch", "deployment/web", "-p", `{"spec":{"template":{"spec":{"containers":[{"name":"app","readinessProbe":{"initialDelaySeconds":20}}]}}}}`)
+	}
 	if tr.budget {
 		tr.kubectl(t, "create", "poddisruptionbudget", "web", "--selector=app=web", "--max-unavailable=1")
 	}
