@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
@@ -22,6 +24,9 @@ const (
 	longPoll  = 20 * time.Second
 	batchSize = 10
 )
+
+// connections are kept and shared. By default a flood of messages would open one for each call.
+const connections = 64
 
 var queueRegion = regexp.MustCompile(`^https://(?:[^/]*\.)?sqs(?:-fips)?[.]([a-z]+(?:-[a-z]+)+-\d+)\.`)
 
@@ -40,7 +45,11 @@ type Queue struct {
 
 // NewQueue makes no call.
 func NewQueue(cfg sdk.Config, url string) *Queue {
-	return &Queue{client: sqs.NewFromConfig(cfg), url: url}
+	return &Queue{url: url, client: sqs.NewFromConfig(cfg, func(o *sqs.Options) {
+		if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+			o.HTTPClient = client.WithTransportOptions(func(t *http.Transport) { t.MaxConnsPerHost, t.MaxIdleConnsPerHost = connections, connections })
+		}
+	})}
 }
 
 // Receive long-polls for one batch.

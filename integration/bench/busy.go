@@ -79,6 +79,7 @@ func floodUnderServe(l *lab.Lab) []line {
 	flood(l, "terminated")
 	spot.SpotInterruption("terminate", 2*time.Minute)
 	evicted := l.Timeline.Kind(lab.PodSignalled).Wait().At.Sub(start)
+	progress("reading and deleting took %s, and the Spot warning's first eviction %s", reading, evicted)
 	return []line{
 		{"5,000 events for others' instances, `serve`", "%.0f Kubernetes calls", events, 100},
 		{"one Health event that names as many", "%.0f Kubernetes calls", health, 100},
