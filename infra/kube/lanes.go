@@ -20,10 +20,11 @@ func newLanes() lanes {
 		pods:  lane.New(64, 5*time.Second),
 		// A deletion is the last resort, and never waits behind evictions that hang.
 		deletions: lane.New(32, 5*time.Second),
+		// A drain is kept in memory until its last Event is answered, so these must keep up.
+		nodeEvents: lane.New(16, 2*time.Second),
 		// Narrow, so that a busy server spends its time on the drains.
-		nodeEvents: lane.New(4, 2*time.Second),
-		podEvents:  lane.New(1, 2*time.Second),
-		scans:      lane.New(4, callTimeout),
+		podEvents: lane.New(1, 2*time.Second),
+		scans:     lane.New(4, callTimeout),
 	}
 }
 

@@ -50,7 +50,11 @@ func (v *view) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error)
 		}
 	}
 
-	return v.cluster.listPods(ctx, queue, opts, node)
+	pods, err := v.cluster.listPods(ctx, queue, opts, node)
+	for _, pod := range pods {
+		trimPod(pod)
+	}
+	return pods, err
 }
 
 func (c *Cluster) listPods(ctx context.Context, queue lane.Lane, opts metav1.ListOptions, node string) ([]*corev1.Pod, error) {

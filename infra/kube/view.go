@@ -64,6 +64,7 @@ func (v *view) Close() {
 	for _, pods := range v.pods {
 		pods.stop()
 	}
+	clear(v.pods)
 }
 
 func (v *view) Joined(ctx context.Context, instance string) (bool, error) {

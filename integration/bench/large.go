@@ -97,5 +97,8 @@ func place(l *lab.Lab, app string) time.Duration {
 		l.Must(err)
 		took = append(took, l.Timeline.App(app).Kind(lab.PodBound).WaitCount(i + 1)[i].At.Sub(start))
 	}
+	// The next pods must find the cluster as these did.
+	l.Must(l.Client.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(l.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+	progress("placing %s: %s", app, median(took))
 	return median(took)
 }

@@ -61,7 +61,7 @@ func newStopper(cluster Cluster, answered wake.Signal) *stopper {
 	return &stopper{cluster: cluster, answered: answered, held: lane.New(8, turn), lanes: map[string]lane.Lane{}, tried: map[types.UID]*attempt{}}
 }
 
-// close ends the calls that are still under way.
+// close ends the calls that are still under way, and lets go of their pods.
 func (s *stopper) close() {
 	s.mu.Lock()
 	for _, a := range s.tried {
@@ -69,6 +69,10 @@ func (s *stopper) close() {
 	}
 	s.mu.Unlock()
 	s.calls.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.tried)
+	s.stopped = nil
 }
 
 // stop returns once all have been answered, or at until, or when its patience ends.

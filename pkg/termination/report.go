@@ -96,9 +96,10 @@ func (r *reporter) failing() {
 	r.count(gauges{true, true, r.gauges.retained})
 }
 
-// close waits for the Events that are on their way.
+// close waits for the Events that are on their way. In a burst they lag far behind, and must not keep the pods in memory.
 func (r *reporter) close() {
 	r.count(gauges{})
+	r.subject = subject{}
 	r.outbox.onNode.Wait()
 	r.outbox.onPods.Wait()
 }
