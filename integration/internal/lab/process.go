@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // errPortTaken is worth another try: a free port is only a guess until the child binds it.
@@ -110,16 +112,23 @@ func (b *lineBuffer) tail(n int) string {
 	return strings.Join(b.lines[max(0, len(b.lines)-n):], "\n")
 }
 
+// The kernel gives outgoing connections higher ports than these, so none takes one before its program listens.
+const firstPort, portCount = 12000, 20000
+
+// portsTried moves each choice on from the last. The process id keeps two runs on one machine apart.
+var portsTried atomic.Int64
+
 // freePorts returns n distinct loopback ports that were free a moment ago.
-func freePorts(n int) ([]int, error) {
-	ports := make([]int, n)
-	for i := range ports {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
+func freePorts(n int) (ports []int, err error) {
+	for tries := 0; len(ports) < n; tries++ {
+		if tries == portCount {
 			return nil, fmt.Errorf("find a free port: %w", err)
 		}
-		defer listener.Close() // Held until all are chosen, so that they differ.
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
+		port := firstPort + (os.Getpid()*997+int(portsTried.Add(1)))%portCount
+		var listener *net.TCPListener
+		if listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil && listener.Close() == nil {
+			ports = append(ports, port)
+		}
 	}
 	return ports, nil
 }
