@@ -21,6 +21,8 @@ const (
 	steadyRequests, lateRequests = 20, 50
 	// showLogs copies offramp's own logs to the console.
 	showLogs = "tail -qF -n+1 /var/log/pods/kube-system_*/*/*.log >/dev/console &"
+	// The load goes on between trials, so conntrack keeps flows to pods that are gone. A request that reuses a port would follow one.
+	forgetFlows = "conntrack -D -p tcp --dport 80 2>&1 | grep UNREPLIED >/dev/console"
 )
 
 // setting is what runs when a node is told to leave.
@@ -71,6 +73,7 @@ func (c *cluster) measure(t *testing.T, s setting, leave func(*trial)) (r result
 		return ended
 	})
 	if r.requests = (count{len(failures), last - first}); len(failures) > 0 {
+		tr.stays.shell(t, forgetFlows) // for where they went
 		t.Logf("the first and last failures:\n%s\n%s", failures[0], failures[len(failures)-1])
 	}
 	pods := c.tally.lines(tr.leaves.name)
@@ -126,6 +129,7 @@ func (tr *trial) prepare() {
 		pods := tr.tally.lines(name)
 		return len(pods) == writers && !slices.ContainsFunc(slices.Collect(maps.Values(pods)), func(c count) bool { return c.lost == c.of })
 	})
+	tr.stays.shell(t, forgetFlows)
 	since := tr.tally.lastRequest()
 	await(t, "a steady service", func() bool {
 		failures, ended := tr.tally.failures(since, since+steadyRequests)
@@ -226,13 +230,13 @@ func (tr *trial) discard() {
 	tr.leaves = nil
 }
 
-// report shows what offramp and logind said, and after a failure the pods and the whole console.
+// report shows what offramp and logind said and which flows went unanswered, and after a failure the pods and the whole console.
 func (tr *trial) report(g *guest, handlerLog int) {
 	out := tr.t.Output()
 	for line := range strings.Lines(tr.stays.console()[handlerLog:] + g.console()) {
 		if _, logged, ours := strings.Cut(line, " stderr F "); ours {
 			fmt.Fprintln(out, strings.TrimSpace(logged))
-		} else if strings.Contains(line, "systemd-logind[") {
+		} else if strings.Contains(line, "systemd-logind[") || strings.Contains(line, "[UNREPLIED]") {
 			fmt.Fprintln(out, strings.TrimSpace(line))
 		}
 	}
